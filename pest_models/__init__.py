@@ -1,0 +1,1 @@
+"""The library. It knows nothing of Prefect, DVC, Great Expectations or a project's paths."""

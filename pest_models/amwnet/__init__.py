@@ -1,0 +1,1 @@
+"""AMWNet, the leaf disease classifier (Plants 13(11):1581)."""

@@ -1,0 +1,1 @@
+"""Model folders and prediction. On a CPU nothing here imports torch."""

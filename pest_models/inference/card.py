@@ -1,0 +1,43 @@
+"""A model folder: the weights, the ONNX graph, and the card that says how to use them."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from pest_models.errors import PestflowError
+
+FORMAT_VERSION = 1
+CARD_FILE, WEIGHTS_FILE, ONNX_FILE = "model.json", "weights.safetensors", "model.onnx"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Card:
+    kind: Literal["detector", "classifier"]
+    classes: list[str]
+    settings: dict[str, Any]  # resolved: the preset with its overrides
+    preprocessing: dict[str, Any]
+    thresholds: dict[str, Any] = field(default_factory=dict)  # all chosen on validation
+    data: dict[str, Any] = field(default_factory=dict)  # see `describe_data`
+    format_version: int = FORMAT_VERSION
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        text = json.dumps(asdict(self), indent=2, ensure_ascii=False)
+        (folder / CARD_FILE).write_text(text + "\n", encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: Path) -> "Card":
+        path = folder / CARD_FILE
+        if not path.is_file():
+            raise PestflowError(f"{folder} is not a model folder: it has no {CARD_FILE}")
+        try:
+            fields = json.loads(path.read_bytes())
+            if fields["format_version"] > FORMAT_VERSION:
+                raise PestflowError(
+                    f"{folder} holds a model of format {fields['format_version']}, and this pestflow "
+                    f"reads up to {FORMAT_VERSION}: upgrade pestflow"
+                )
+            return cls(**fields)
+        except (ValueError, KeyError, TypeError) as error:
+            raise PestflowError(f"{path} is damaged: {error}") from error

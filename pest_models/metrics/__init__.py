@@ -1,0 +1,1 @@
+"""Scores for detections, counts and diagnoses."""

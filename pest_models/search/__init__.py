@@ -1,0 +1,1 @@
+"""TPSAO and the optimisers it is compared with."""

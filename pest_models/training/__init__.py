@@ -1,0 +1,1 @@
+"""The one training loop, and what both models need around it."""

@@ -1,0 +1,1 @@
+"""One module for each DVC stage: settings and paths in, files out."""

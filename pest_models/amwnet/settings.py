@@ -1,0 +1,62 @@
+"""What can be set for a classifier, and the presets that supply the rest."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchSettings:
+    method: Literal["tpsao", "sao", "rime", "random", "tpe"] = "tpsao"
+    particles: int = field(default=4, metadata={"ge": 4})  # points asked for in an iteration
+    iterations: int = field(default=3, metadata={"ge": 1})  # moves of the swarm after its first placing
+    rates: tuple[float, float] = (1e-4, 1e-2)  # bounds of the learning rate
+    also: dict[str, tuple[float, float]] = field(default_factory=dict)  # other settings, with their bounds
+    grid: int = field(default=5, metadata={"ge": 2})  # values a setting is rounded to, both bounds included
+    trial_share: float = field(default=0.25, metadata={"gt": 0, "le": 1})  # of the final training's steps
+    cluster: str | None = None  # address of a Dask scheduler that runs the trials
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClassifierSettings:
+    preset: Literal["fast", "paper"] = "fast"
+
+    backbone: str = "vit_small_patch14_dinov2.lvd142m"  # any timm name
+    pretrained: bool = True
+    weights: str | None = None  # a local file to use in place of the trunk's download
+    frozen_share: float = field(default=0.8, metadata={"ge": 0, "le": 1})  # of a pretrained trunk's blocks
+    arpc: bool = True
+    mtdfa: bool = True
+    image_size: int = field(default=224, metadata={"ge": 32, "le": 1024})  # side of the network's input
+
+    wfr_loss: bool = True  # false is plain cross-entropy
+    gamma: float = field(default=2.0, metadata={"ge": 0})  # how far WfrLoss favours hard photos
+    beta: float = field(default=0.01, metadata={"ge": 0})  # weight of the logits' norm in WfrLoss
+    class_weights: dict[str, float] | None = None  # by class name, others 1; null derives them
+
+    recipe: Literal["modern", "paper"] = "modern"  # optimiser, schedule and transforms
+    epochs: int | None = field(default=None, metadata={"ge": 1})  # null follows the dataset's size
+    batch_size: int = field(default=16, metadata={"ge": 2})
+    learning_rate: float | None = field(default=None, metadata={"gt": 0})  # null searches for it
+    weight_decay: float = field(default=0.05, metadata={"ge": 0})
+    expand_to: int | None = field(default=None, metadata={"ge": 1})  # photos in all, after expansion
+    search: SearchSettings = field(default_factory=SearchSettings)
+
+    folds: int | None = field(default=None, metadata={"ge": 2})  # also cross-validate, by group
+
+
+PRESETS: dict[str, ClassifierSettings] = {
+    "fast": ClassifierSettings(),
+    "paper": ClassifierSettings(
+        preset="paper",
+        backbone="resnext50_32x4d",
+        pretrained=False,
+        frozen_share=0.0,
+        image_size=224,
+        recipe="paper",
+        epochs=200,
+        batch_size=32,
+        weight_decay=0.0,
+        expand_to=6315,
+        search=SearchSettings(particles=50, iterations=100, grid=41, trial_share=0.01),
+    ),
+}

@@ -1,0 +1,75 @@
+"""What curation keeps from a photo's one decode: a few measures of quality and a thumbnail.
+
+Duplicates, the shortcut check and the data report's pictures all work from this, never from the photo.
+"""
+
+import struct
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from PIL import Image
+
+VERSION = 1  # part of the cache key: raise it whenever `signature` changes
+DECODE_AT_LEAST = 192
+SIDE = 128  # the thumbnail is squeezed to a square, so that resized copies look alike
+JPEG_QUALITY = 85
+HEADER = struct.Struct("<4f")
+
+
+class Quality(NamedTuple):
+    sharpness: float  # fine detail over coarse detail, whatever the contrast; near 1 when there is none
+    shadows: float  # the grey level, of 255, that 2% of the photo is darker than
+    highlights: float  # and that 2% is brighter than
+    brightness: float
+
+
+def signature(image: Image.Image) -> bytes:
+    """Summarise an upright RGB photo in about 5 kB."""
+    pixels = np.asarray(image)
+    small = cv2.resize(pixels, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
+    grey = cv2.resize(
+        cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY),
+        (DECODE_AT_LEAST, DECODE_AT_LEAST),
+        interpolation=cv2.INTER_AREA,
+    )
+    _, jpeg = cv2.imencode(
+        ".jpg", cv2.cvtColor(small, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY]
+    )
+    return HEADER.pack(*_measure(grey)) + jpeg.tobytes()
+
+
+def quality(signature: bytes) -> Quality:
+    return Quality(*HEADER.unpack_from(signature))
+
+
+def thumbnail_jpeg(signature: bytes) -> bytes:
+    return signature[HEADER.size :]
+
+
+def grey(signature: bytes) -> np.ndarray:
+    """(128, 128) uint8."""
+    return _decode(signature, cv2.IMREAD_GRAYSCALE)
+
+
+def small_grey(signature: bytes) -> np.ndarray:
+    """(32, 32) uint8."""
+    return _decode(signature, cv2.IMREAD_REDUCED_GRAYSCALE_4)
+
+
+def small_colour(signature: bytes) -> np.ndarray:
+    """(32, 32, 3) uint8, blue first."""
+    return _decode(signature, cv2.IMREAD_REDUCED_COLOR_4)
+
+
+def _decode(signature: bytes, mode: int) -> np.ndarray:
+    return np.asarray(cv2.imdecode(np.frombuffer(signature, np.uint8, offset=HEADER.size), mode))
+
+
+def _measure(grey: np.ndarray) -> Quality:
+    levels = grey.astype(np.float32)
+    fine = cv2.norm(cv2.Laplacian(levels, cv2.CV_32F))
+    coarse = cv2.norm(cv2.Laplacian(cv2.GaussianBlur(levels, (9, 9), 1.5), cv2.CV_32F))
+    darker = cv2.calcHist([grey], [0], None, [256], [0, 256]).cumsum() / grey.size
+    shadows, highlights = np.searchsorted(darker, [0.02, 0.98])
+    return Quality(fine / max(coarse, 1.0), float(shadows), float(highlights), cv2.mean(grey)[0])

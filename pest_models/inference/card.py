@@ -9,6 +9,7 @@ from pest_models.errors import PestflowError
 
 FORMAT_VERSION = 1
 CARD_FILE, WEIGHTS_FILE, ONNX_FILE = "model.json", "weights.safetensors", "model.onnx"
+SEEN_FILE = "seen.txt"  # hashes of the photos that trained the model or chose its thresholds
 
 
 @dataclass(frozen=True, kw_only=True)

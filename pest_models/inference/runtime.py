@@ -1,0 +1,50 @@
+"""One fixed runtime for each kind of device: torch on CUDA, ONNX Runtime everywhere else."""
+
+import importlib
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from pest_models.errors import PestflowError
+from pest_models.inference.card import ONNX_FILE, Card
+
+Network = Callable[[np.ndarray], list[np.ndarray]]  # from uint8 photos (N, H, W, 3)
+
+DEPLOY_MODULES = {"detector": "pest_models.tddet.deploy", "classifier": "pest_models.amwnet.deploy"}
+
+
+def load_network(folder: Path, card: Card) -> Network:
+    if not has_cuda():
+        return onnx_network(folder / ONNX_FILE)
+    from pest_models.training.device import as_network
+
+    deployable = importlib.import_module(DEPLOY_MODULES[card.kind]).load_deployable(folder, card)
+    return as_network(deployable.cuda())
+
+
+def has_cuda() -> bool:
+    if not shutil.which("nvidia-smi"):  # spares other machines the seconds that importing torch takes
+        return False
+    import torch
+
+    return torch.cuda.is_available()
+
+
+def onnx_network(path: Path) -> Network:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 3
+    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "0"))  # the limit torch obeys
+    # Waiting threads would spin on the cores that decode the next photo.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    try:
+        session = onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no other base class
+        cause = str(error).partition("\n")[0]
+        raise PestflowError(f"{path} is damaged or missing: {cause}") from error
+    return lambda photos: session.run(None, {"photos": photos})

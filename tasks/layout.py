@@ -80,4 +80,8 @@ class Layout:
 
     def resume(self, stage: str) -> Path:
         """Outside the stage's outputs, which DVC deletes before it runs."""
-        return cache_folder() / "resume" / self.name / stage
+        owner = "checkout" if project_root() == Path.cwd() else "experiment"  # the two may run at once
+        return cache_folder() / "resume" / owner / self.name / stage
+
+    def stamp(self, module: str) -> Path:
+        return STAMPS / self.name / f"{module}.json"

@@ -16,7 +16,9 @@ from tasks.params import Model
 
 def resume_for(model: Model, stage: str, dataset: Dataset, *more: object) -> Path:
     """A checkpoint folder that no other settings, data or code share."""
-    identity = (model.seed, asdict(model.model), dataset.fingerprint(), *more)
+    stamp = model.paths.stamp(f"train_{model.kind}" if stage == "train" else stage)
+    code = stamp.read_text(encoding="utf-8") if stamp.is_file() else ""  # there is none outside DVC
+    identity = (model.seed, asdict(model.model), dataset.fingerprint(), code, *more)
     return resume_folder(model.paths.resume(stage), *identity)
 
 

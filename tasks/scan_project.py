@@ -1,0 +1,75 @@
+"""The first stage of every run: refuse what cannot work while nothing is deleted yet, then write the stamps."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pest_models.errors import PestflowError
+from tasks.layout import PARAMS, REPORT, RESULTS, STAMPS, project_root
+from tasks.params import Model, Params
+from tasks.pipeline import read_stages
+from tasks.stamps import make_stamp, read_stamp
+
+
+def run(params: Params) -> None:
+    for model in params.models.values():
+        _keep_sources_apart_from_outputs(model, params)
+    stamps = {}
+    for stage in read_stages(params):
+        if stage.stamp is None:
+            continue
+        stamps[stage.stamp] = stamp = make_stamp(stage, params)
+        trains = stage.model and stage.module == f"train_{stage.model.kind}"
+        if (
+            trains
+            and stage.model
+            and _trunk(stamp, stage.model) != _trunk(read_stamp(stage.stamp), stage.model)
+        ):
+            _check_trunk(stage.model)
+
+    for path in STAMPS.rglob("*.json"):
+        if path not in stamps:
+            path.unlink()
+    for path, stamp in stamps.items():
+        if read_stamp(path) != stamp:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.unlink(missing_ok=True)  # it may be a link into DVC's cache
+            path.write_text(json.dumps(stamp, indent=1) + "\n", encoding="utf-8")
+    RESULTS.mkdir(exist_ok=True)  # the report depends on it even when there is no model
+
+
+def _keep_sources_apart_from_outputs(model: Model, params: Params) -> None:
+    """DVC deletes a stage's outputs, so photos kept among them would be lost."""
+    root = project_root()
+    outputs = [RESULTS, REPORT.parent]
+    for other in params.models.values():
+        outputs += [other.paths.data, other.paths.checkpoint, other.paths.model]
+    for source in model.data.sources:
+        path = (root / Path(source).expanduser()).resolve()
+        for output in outputs:
+            resolved = (root / output).resolve()
+            if path.is_relative_to(resolved) or resolved.is_relative_to(path):
+                raise PestflowError(
+                    f"{PARAMS}: {model.kind}s.{model.name}.data.sources: {source} overlaps {output}, which the "
+                    f"pipeline overwrites; keep your photos in another folder, such as photos/{model.name}"
+                )
+
+
+def _trunk(stamp: dict[str, Any], model: Model) -> tuple[Any, ...]:
+    settings, key = stamp.get("settings", {}), f"{model.kind}s.{model.name}.model"
+    chosen = settings.get(key, {})
+    return chosen.get("backbone"), chosen.get("pretrained"), settings.get(f"{key}.weights")
+
+
+def _check_trunk(model: Model) -> None:
+    """Fetch the pretrained weights now, not after the photos have been read. Costs an import of torch."""
+    settings = model.model
+    if not settings.pretrained:
+        return
+    from pest_models.training.trunks import create_trunk
+
+    weights = settings.weights and str(project_root() / Path(settings.weights).expanduser())
+    try:
+        create_trunk(settings.backbone, pretrained=True, weights=weights)
+    except PestflowError as error:
+        raise PestflowError(f"{model.kind}s.{model.name}: {error}") from error

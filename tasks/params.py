@@ -31,6 +31,10 @@ class PublishSettings:
     # How far the new model's score may lie below the published one's and still replace it
     tolerance: float = field(default=0.0, metadata={"ge": 0, "le": 1})
 
+    def __post_init__(self) -> None:
+        if "://" in self.to and not self.to.lower().startswith("s3://"):
+            raise ValueError(f"`to` is {self.to}, but should be a folder or an s3:// address")
+
 
 @dataclass(frozen=True, kw_only=True)
 class _Sections:

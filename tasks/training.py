@@ -1,6 +1,5 @@
 """What the stages that train share: where they resume from, and what they leave behind."""
 
-import json
 import os
 from dataclasses import asdict
 from pathlib import Path
@@ -12,6 +11,7 @@ from pest_models.training.loop import Trained
 from pest_models.training.resume import resume_folder
 from pest_models.training.saving import describe_data, save_trained
 from tasks.params import Model
+from tasks.results import write_json
 
 
 def resume_for(model: Model, stage: str, dataset: Dataset, *more: object) -> Path:
@@ -37,10 +37,7 @@ def save_training(
     )
     save_trained(model.paths.checkpoint, trained.network, card, dataset)
     results = model.paths.results("train")
-    write_json(results / "timing.json", {"seconds": trained.seconds, "seconds_per_step": trained.seconds_per_step})
+    write_json(
+        results / "timing.json", {"seconds": trained.seconds, "seconds_per_step": trained.seconds_per_step}
+    )
     trained.history.to_csv(results / "history.csv", index=False, float_format="%.6g")
-
-
-def write_json(path: Path, content: object) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(content, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")

@@ -25,7 +25,9 @@ class DetectorSettings:
     nms_iou: float = field(default=0.4, metadata={"gt": 0, "lt": 1})  # boxes that overlap more are one insect
 
     # On crops
-    box_size: int = field(default=16, metadata={"ge": 4})  # photos are scaled so that the median box has this side
+    box_size: int = field(
+        default=16, metadata={"ge": 4}
+    )  # photos are scaled so that the median box has this side
     crop_size: int = field(default=128, metadata={"ge": 64, "multiple_of": 32})  # raised if the boxes need it
 
     # On whole photos

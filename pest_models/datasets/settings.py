@@ -27,6 +27,8 @@ class DataSettings:
     group_column: str | None = None
     # A regular expression. Photos in whose file names it finds the same text are one group.
     group_pattern: str | None = None
+    # False ignores the sources' own train, val and test parts and splits all photos afresh.
+    keep_source_splits: bool = True
     # Shares of the photos to hold out, where the sources have no such split of their own.
     val_share: float = field(default=0.15, metadata={"gt": 0, "lt": 1})
     test_share: float = field(default=0.15, metadata={"gt": 0, "lt": 1})

@@ -1,0 +1,101 @@
+"""Photos with a sheet of their classes, as Kaggle challenges give them."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+from pest_models.datasets.class_map import class_key
+from pest_models.datasets.file_names import file_of, most_held_out, split_named
+from pest_models.datasets.formats.contents import Contents
+from pest_models.datasets.formats.labels import Labels, is_set
+from pest_models.datasets.formats.photo_sheet import LABEL_HEADERS, SPLIT_HEADERS, PhotoSheet, as_photo_sheet
+from pest_models.datasets.problems import IGNORED, Fault
+from pest_models.datasets.settings import DataSettings
+from pest_models.datasets.sheets import Row, read_rows
+from pest_models.errors import PestflowError
+
+MAX_MEGABYTES = 200
+BOX_HEADERS = ("xmin", "x_min", "x1", "bbox")
+NO_LABEL = ("", "nan", "n/a", "#n/a", "na", "null", "?", "-")
+TICKS = {"", "0", "0.0", "false", "no", "1", "1.0", "true", "yes"}
+
+
+def read_label_sheets(contents: Contents, settings: DataSettings, guess: bool) -> dict[str, Labels]:
+    """With `guess`, a sheet's only other column is the class, whatever it is called."""
+    by_photo: dict[str, Labels] = {}
+    for file in contents.ending_in(".csv", ".tsv"):
+        if "submission" in file_of(file).lower():
+            contents.report(file, "a challenge's answer form, whose labels are placeholders", IGNORED)
+            continue
+        if file_of(file) == "images.csv" and file.replace("images.csv", "problems.csv") in contents.files:
+            continue  # written by `pestflow inspect`
+        try:
+            sheet = as_photo_sheet(read_rows(contents.read(file, MAX_MEGABYTES), "it"), contents.index)
+            if sheet is None:
+                raise Fault("it names none of the photos")
+            label_of = _label_reader(sheet, settings.label_column, guess)
+        except (Fault, PestflowError) as fault:
+            contents.give_up_on(file, str(fault))
+            continue
+        contents.explained.add(file)
+        split_column = sheet.column(*SPLIT_HEADERS)
+        group_column = sheet.column(settings.group_column) if settings.group_column else None
+        find = partial(contents.index.find, label_file=file)
+        for row in sheet.rows:
+            what = f"line {row.line}: the photo {row.cells[sheet.photo_column]}"
+            if (photo := contents.only(sheet.photos(row, find), file, what)) is None:
+                continue
+            labels = Labels(split=contents.index.split_of_file(file))
+            if split_column is not None:
+                labels.split = split_named(row.cells[split_column]) or labels.split
+            if group_column is not None and not settings.group_sheet:
+                labels.group = row.cells[group_column]
+            try:
+                if any(row.cells[len(sheet.header) :]):
+                    raise Fault("it has more cells than the header")
+                labels.label = label_of(row)
+            except Fault as fault:
+                labels.fault = f"{file}, line {row.line}: {fault}"
+            if labels.label or labels.fault:
+                by_photo[photo] = _agreed(by_photo.get(photo), labels, f"{file}, line {row.line}")
+    return by_photo
+
+
+def _agreed(earlier: Labels | None, labels: Labels, where: str) -> Labels:
+    if earlier:
+        labels.split = most_held_out(earlier.split, labels.split)
+        labels.group = labels.group or earlier.group
+        labels.fault = earlier.fault or labels.fault
+        if not labels.fault and class_key(earlier.label) != class_key(labels.label):
+            labels.fault = f"{where}: labelled {labels.label}, and earlier {earlier.label}"
+    return labels
+
+
+def _label_reader(sheet: PhotoSheet, label_column: str | None, guess: bool) -> Callable[[Row], str]:
+    if sheet.column(*BOX_HEADERS) is not None:
+        raise Fault("it lists boxes, which are read from VOC, COCO or YOLO files only")
+    others = sheet.other_columns()
+    column = sheet.column(label_column) if label_column else sheet.column(*LABEL_HEADERS)
+    if column is None and not label_column:
+        ticked = [c for c in others if all(row.cells[c].lower() in TICKS for row in sheet.rows)]
+        one_tick = sum(sum(is_set(row.cells[c]) for c in ticked) == 1 for row in sheet.rows)
+        if len(ticked) > 1 and any(sheet.header) and 2 * one_tick > len(sheet.rows):
+            return partial(_ticked_class, {c: sheet.header[c] for c in ticked})
+        if guess and len(others) == 1:
+            column = others[0]
+    if column is None or column == sheet.photo_column:
+        wanted = f"no column {label_column}" if label_column else "no class column; name it in label_column"
+        raise Fault(f"it has {wanted}. {sheet.describe_columns()}")
+    return partial(_written_class, column)
+
+
+def _written_class(column: int, row: Row) -> str:
+    cell = row.cells[column]
+    return "" if cell.lower() in NO_LABEL else re.sub(r"^(\d+)[.,]0$", r"\1", cell)
+
+
+def _ticked_class(classes: dict[int, str], row: Row) -> str:
+    ticked = [name for column, name in classes.items() if is_set(row.cells[column])]
+    if len(ticked) > 1:
+        raise Fault(f"it has several classes: {', '.join(ticked)}")
+    return ticked[0] if ticked else ""

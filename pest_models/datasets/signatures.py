@@ -10,18 +10,19 @@ import cv2
 import numpy as np
 from PIL import Image
 
-VERSION = 1  # part of the cache key: raise it whenever `signature` changes
+VERSION = 3  # part of the cache key: raise it whenever `signature` changes
 DECODE_AT_LEAST = 192
 SIDE = 128  # the thumbnail is squeezed to a square, so that resized copies look alike
 JPEG_QUALITY = 85
+GRAIN = 5  # what rounding and compression leave in the Laplacian of even the smoothest photo
 HEADER = struct.Struct("<4f")
 
 
 class Quality(NamedTuple):
-    sharpness: float  # fine detail over coarse detail, whatever the contrast; near 1 when there is none
+    sharpness: float  # fine detail over coarse detail: about 5 in a sharp photo
     shadows: float  # the grey level, of 255, that 2% of the photo is darker than
     highlights: float  # and that 2% is brighter than
-    brightness: float
+    burnt: float  # the share of its pixels that are white
 
 
 def signature(image: Image.Image) -> bytes:
@@ -68,8 +69,8 @@ def _decode(signature: bytes, mode: int) -> np.ndarray:
 
 def _measure(grey: np.ndarray) -> Quality:
     levels = grey.astype(np.float32)
-    fine = cv2.norm(cv2.Laplacian(levels, cv2.CV_32F))
+    fine = cv2.norm(np.maximum(np.abs(cv2.Laplacian(levels, cv2.CV_32F)) - GRAIN, 0))
     coarse = cv2.norm(cv2.Laplacian(cv2.GaussianBlur(levels, (9, 9), 1.5), cv2.CV_32F))
     darker = cv2.calcHist([grey], [0], None, [256], [0, 256]).cumsum() / grey.size
     shadows, highlights = np.searchsorted(darker, [0.02, 0.98])
-    return Quality(fine / max(coarse, 1.0), float(shadows), float(highlights), cv2.mean(grey)[0])
+    return Quality(fine / max(coarse, 1.0), float(shadows), float(highlights), float(1 - darker[249]))

@@ -6,11 +6,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
-
-import pandas as pd
+from typing import TYPE_CHECKING, NamedTuple
 
 from pest_models.errors import PestflowError
+
+if TYPE_CHECKING:  # `predict` starts half a second sooner without it
+    import pandas as pd
 
 SEPARATORS = "\t;|,"  # in a tie the comma loses: it is the likeliest to be part of a name
 FORMULA = r"[=+\-@\t\r]"
@@ -36,7 +37,7 @@ def read_rows(content: bytes, name: str) -> list[Row]:
         for cells in reader:
             if reader.line_num > line and cells[-1].endswith(("\n", "\r")) and cells[-1].count(separator) > 1:
                 raise PestflowError(f"{name}, line {line}: a quote is opened and never closed")
-            if any(trimmed := [_unguarded(cell.strip()) for cell in cells]):
+            if any(trimmed := [unguarded(cell.strip()) for cell in cells]):
                 rows.append(Row(line, trimmed))
             line = reader.line_num + 1
     except UnicodeDecodeError:
@@ -46,8 +47,10 @@ def read_rows(content: bytes, name: str) -> list[Row]:
     return rows
 
 
-def read_sheet(path: Path, columns: Sequence[str]) -> pd.DataFrame:
+def read_sheet(path: Path, columns: Sequence[str]) -> "pd.DataFrame":
     """The text under the first row that has all of `columns`, indexed by line, headed by `column_key`s."""
+    import pandas as pd
+
     try:
         rows = read_rows(path.read_bytes(), str(path))
     except OSError as error:
@@ -63,8 +66,10 @@ def read_sheet(path: Path, columns: Sequence[str]) -> pd.DataFrame:
     raise PestflowError(f"{path} has no header with the columns {', '.join(columns)}")
 
 
-def write_csv(frame: pd.DataFrame, path: Path) -> None:
+def write_csv(frame: "pd.DataFrame", path: Path) -> None:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe, which `read_rows` removes."""
+    import pandas as pd
+
     safe = frame.copy()
     for column in frame.columns:
         if not pd.api.types.is_numeric_dtype(frame[column]):
@@ -78,7 +83,7 @@ def guarded(cell: object) -> object:
     return f"'{cell}" if isinstance(cell, str) and re.match(FORMULA, cell) else cell
 
 
-def _unguarded(cell: str) -> str:
+def unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and re.match(FORMULA, cell[1:]) else cell
 
 

@@ -1,0 +1,55 @@
+"""Boxes, heat maps and captions on photos, for `predict`'s overlays and the report's galleries."""
+
+from collections.abc import Iterable, Sequence
+from functools import cache
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+# None of them green, so that they show on a leaf.
+CLASS_COLOURS = ("#ff2d95", "#00e5ff", "#ffd400", "#ff7a00", "#b388ff", "#ffffff", "#ff4040", "#4d8dff")
+HEAT_COLOURS = np.array([(60, 10, 110), (190, 55, 85), (250, 140, 10), (252, 255, 165)])
+
+
+def class_colour(index: int) -> str:
+    return CLASS_COLOURS[index % len(CLASS_COLOURS)]
+
+
+def scaled(image: Image.Image, longest_side: int) -> Image.Image:
+    factor = longest_side / max(image.size)
+    size = max(1, round(image.width * factor)), max(1, round(image.height * factor))
+    return image.resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
+
+
+def draw_boxes(canvas: Image.Image, boxes: np.ndarray, colours: Iterable[str]) -> None:
+    """Outline (n, 4) boxes from outside, so that the line hides nothing of a tiny insect."""
+    pen = ImageDraw.Draw(canvas)
+    width = max(1, round(max(canvas.size) / 600))
+    for box, colour in zip(boxes, colours, strict=True):
+        pen.rectangle((*(box[:2] - width - 1), *(box[2:] + width)), outline=colour, width=width)
+
+
+def with_heat_map(image: Image.Image, heat_map: np.ndarray) -> Image.Image:
+    """Tint the photo where `heat_map`, which spans it with values from 0 to 1, is high."""
+    levels = Image.fromarray((np.clip(heat_map, 0, 1) * 255).astype(np.uint8))
+    levels = levels.resize(image.size, Image.Resampling.BICUBIC)
+    stops = np.linspace(0, 255, len(HEAT_COLOURS))
+    tint = [levels.point(np.interp(range(256), stops, band).astype(int).tolist()) for band in HEAT_COLOURS.T]
+    return Image.composite(Image.merge("RGB", tint), image, levels.point(lambda level: level * 0.6))
+
+
+def with_caption(image: Image.Image, lines: Sequence[tuple[str, str]]) -> Image.Image:
+    """Add (text, colour) lines below the photo, where they cover nothing and shift no box."""
+    size = max(12, image.width // 40)
+    step = round(size * 1.35)
+    canvas = Image.new("RGB", (image.width, image.height + step * len(lines) + size), "#1c2620")
+    canvas.paste(image)
+    pen = ImageDraw.Draw(canvas)
+    for row, (text, colour) in enumerate(lines):
+        pen.text((size // 2, image.height + size // 2 + row * step), text, fill=colour, font=_font(size))
+    return canvas
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(size)

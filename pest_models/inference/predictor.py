@@ -1,0 +1,185 @@
+"""Answers for any number of photos: the next ones are fetched and decoded while the network works."""
+
+import mimetypes
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, TypeVar
+
+import numpy as np
+from PIL import Image
+
+from pest_models.datasets.cores import CORES
+from pest_models.datasets.file_names import folder_of, is_archive, printable, suffix_of
+from pest_models.datasets.photos import UnreadablePhoto, open_photo
+from pest_models.datasets.sources import Found, find_files
+from pest_models.errors import PestflowError
+from pest_models.inference.answers import UNSURE, Answer, Count
+from pest_models.inference.card import Card
+from pest_models.inference.detector import Detector
+from pest_models.inference.out_folder import MANIFEST, PICTURE_FOLDERS
+from pest_models.inference.published import resolve_model
+
+if TYPE_CHECKING:
+    from pest_models.inference.classifier import Classifier
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Source = str | os.PathLike[str]
+
+THREADS = max(2, min(CORES // 2, 8))
+BATCH_PHOTOS, BATCH_PIXELS = 16, 20_000_000
+RAW_SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".avif")
+
+
+@dataclass(frozen=True)
+class Seen:
+    """A photo on its way through. Only a few exist at once."""
+
+    found: Found
+    image: Image.Image | None
+    answer: Answer
+
+
+@dataclass(frozen=True)
+class Predictor:
+    model: "Detector | Classifier"
+    min_score: float | None = None
+
+    @classmethod
+    def load(cls, model: Source, min_score: float | None = None) -> "Predictor":
+        """From a model folder, or a published model in a folder or S3."""
+        if min_score is not None and not 0 <= min_score <= 1:
+            raise PestflowError(f"--min-score is {min_score}: give a score from 0 to 1")
+        with TemporaryDirectory(prefix="pestflow-") as cache:
+            folder = resolve_model(os.fspath(model), Path(cache))
+            kind = Card.load(folder).kind
+            if kind == "detector":
+                return cls(Detector.load(folder), min_score)
+            from pest_models.inference.classifier import Classifier
+
+            return cls(Classifier.load(folder), min_score)
+
+    @property
+    def card(self) -> Card:
+        return self.model.card
+
+    @property
+    def calibrated(self) -> bool:
+        """Whether a detector's count intervals hold: they were measured at its own threshold."""
+        return self.min_score in (None, self.card.thresholds["score"])
+
+    def answers(self, *sources: Source) -> Iterator[Answer]:
+        """One for each photo in the files, folders, archives or s3:// addresses, in the order of their names."""
+        with TemporaryDirectory(prefix="pestflow-") as cache:
+            for seen in self.look_at(find_photos(sources, Path(cache))[0]):
+                yield seen.answer
+
+    def look_at(self, photos: Iterable[Found]) -> Iterator[Seen]:
+        opened = in_background(self._open, photos)
+        if isinstance(self.model, Detector):
+            return (self._count(self.model, seen) for seen in opened)
+        return (seen for batch in _batches(opened) for seen in self._diagnose(self.model, batch))  # type: ignore[arg-type]
+
+    def _open(self, found: Found) -> Seen:
+        path = printable(found.name)
+        try:
+            file = found.fetch()
+            image = open_photo(file) if isinstance(self.model, Detector) else self.model.open(file)
+        except PestflowError as error:
+            problem = error.reason if isinstance(error, UnreadablePhoto) else str(error)
+            return Seen(found, None, Answer(path=path, problem=problem))
+        return Seen(found, image, Answer(path=path))
+
+    def _count(self, detector: Detector, seen: Seen) -> Seen:
+        if seen.image is None:
+            return seen
+        detections = detector.detect(seen.image, self.min_score)
+
+        def counted(insects: int, label: str | None = None) -> Count:
+            if not self.calibrated:
+                return Count(insects, None, None)
+            return Count(insects, *detector.count_interval(insects, label))
+
+        classes = self.card.classes
+        insects = np.bincount(detections.labels, minlength=len(classes)).tolist()
+        by_class = {name: counted(count, name) for name, count in zip(classes, insects, strict=True)}
+        count, low, high = counted(sum(insects))
+        answer = Answer(
+            path=seen.answer.path, count=count, low=low, high=high, by_class=by_class, detections=detections
+        )
+        return Seen(seen.found, seen.image, answer)
+
+    def _diagnose(self, classifier: "Classifier", batch: list[Seen]) -> Iterator[Seen]:
+        images = [seen.image for seen in batch if seen.image is not None]
+        diagnoses = iter(classifier.diagnose(images, self.min_score) if images else [])
+        for seen in batch:
+            if seen.image is None:
+                yield seen
+                continue
+            diagnosis = next(diagnoses)
+            answer = Answer(
+                path=seen.answer.path,
+                label=UNSURE if diagnosis.unsure else diagnosis.label,
+                confidence=float(diagnosis.confidence),
+                best_guess=diagnosis.label,
+                unsure=bool(diagnosis.unsure),
+                heat_map=diagnosis.heat_map,
+            )
+            yield Seen(seen.found, seen.image, answer)
+
+
+def find_photos(sources: Sequence[Source], cache: Path) -> tuple[list[Found], list[str]]:
+    """The photos, and the names of the other files. What an earlier prediction drew or copied is no photo."""
+    names = list(dict.fromkeys(os.fspath(source) for source in sources))
+    files = find_files(names, cache)
+    earlier = tuple(
+        f"{folder_of(file.name)}/{folder}/".lstrip("/")
+        for file in files
+        if f"/{file.name}".endswith(f"/{MANIFEST}")
+        for folder in PICTURE_FOLDERS
+    )
+    photos, others = [], []
+    for file in files:
+        if _is_picture(file) and not file.name.startswith(earlier):
+            photos.append(file)
+        else:
+            others.append(printable(file.name))
+    if not photos:
+        archive = next((f"; to read {name}, name it itself" for name in others if is_archive(name)), "")
+        raise PestflowError(f"There are no photos in {', '.join(names)}{archive}")
+    return photos, others
+
+
+def in_background(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    """`map` on threads, never more than a few items ahead of its reader."""
+    with ThreadPoolExecutor(THREADS) as pool:
+        waiting: deque[Future[Result]] = deque()
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > THREADS:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+
+
+def _is_picture(file: Found) -> bool:
+    """Also in a format that cannot be read, so that it is listed with that reason."""
+    suffix = suffix_of(file.name)
+    return file.is_photo or suffix in RAW_SUFFIXES or mimetypes.types_map.get(suffix, "").startswith("image/")
+
+
+def _batches(photos: Iterable[Seen]) -> Iterator[list[Seen]]:
+    batch: list[Seen] = []
+    for seen in photos:
+        batch.append(seen)
+        pixels = sum(each.image.width * each.image.height for each in batch if each.image)
+        if len(batch) == BATCH_PHOTOS or pixels >= BATCH_PIXELS:
+            yield batch
+            batch = []
+    if batch:
+        yield batch

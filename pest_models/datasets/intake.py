@@ -106,7 +106,8 @@ def _read(
     usable = [photo for photo in wanted if not photo.labels.fault]
     if kind and not usable:
         raise PestflowError(f"No photo can be used. The first is {wanted[0].path}: {wanted[0].labels.fault}")
-    if len({photo.labels.split for photo in usable}) == 1:  # one folder called `test` is not a split
+    splits = {photo.labels.split for photo in usable}
+    if len(splits) == 1 or splits <= {"train", ""}:  # a lone `train` or `test` folder is not a split
         for photo in photos:
             photo.labels.split = ""
     return photos, problems
@@ -125,7 +126,9 @@ def _labelled_photos(
     if label_files and bare:  # photos in one place, their labels in another
         readings = [reading for reading in readings if reading[1]] + [read(_joined(bare, label_files))]
     else:
-        readings += map(read, label_files)
+        for contents, labels in map(read, label_files):
+            contents.index.photos = sorted(labels) or contents.index.photos  # the rest only lie near it
+            readings.append((contents, labels))
 
     any_labels = any(labels for _, labels in readings)
     for contents, labels in readings:

@@ -62,6 +62,7 @@ class Contents:
                 continue
             if own.fault:
                 own.fault = f"{file}: {own.fault}"
+            own.split = self.index.split_of(file)
             if photo in by_photo and by_photo[photo] != own:
                 own = Labels(fault=f"{origins[photo]} and {file} label it differently")
             by_photo[photo], origins[photo] = own, file

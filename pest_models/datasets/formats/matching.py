@@ -22,11 +22,10 @@ class PhotoIndex:
         self.photos = list(photos)
         self._folders = {folder_of(photo) for photo in self.photos}
         self._parents = {folded(file_of(folder)) for folder in self._folders}
-        mentioned = {split_mentioned(part) for folder in self._folders for part in folder.split("/")}
-        # `pepper_test` is a split beside `pepper_train`; `test_plot` alone is not.
-        self.split_of_part = (
-            split_mentioned if "train" in mentioned and mentioned & {"val", "test"} else split_named
-        )
+        parts = {part for folder in self._folders for part in folder.split("/")}
+        # `pepper_test` is a split beside `pepper_train`; `test_plot` is not, alone or beside `train`.
+        loose = {split_mentioned(part) for part in parts if not split_named(part)}
+        self.split_of_part = split_mentioned if "train" in loose and loose & {"val", "test"} else split_named
         self._splits = {self.split_of(f"{folder}/") for folder in self._folders}
 
     def split_of(self, name: str) -> str:

@@ -3,7 +3,7 @@
 import re
 
 from pest_models.datasets.class_map import class_key
-from pest_models.datasets.file_names import file_of, is_archive, is_photo, suffix_of
+from pest_models.datasets.file_names import file_of, is_archive, is_photo, most_held_out, suffix_of
 from pest_models.datasets.formats.class_folders import read_class_folders
 from pest_models.datasets.formats.coco import read_coco
 from pest_models.datasets.formats.contents import Contents
@@ -28,7 +28,7 @@ def read_labels(contents: Contents, settings: DataSettings, kind: Kind | None) -
     if not labels and contents.obstacles:
         raise PestflowError(f"{contents.name} has no labels that can be read. {contents.obstacles[0]}")
     for photo, own in labels.items():
-        own.split = listed_splits.get(photo) or own.split or contents.index.split_of(photo)
+        own.split = listed_splits.get(photo) or most_held_out(own.split, contents.index.split_of(photo))
     for file in contents.files:
         if file not in contents.explained and not is_photo(file) and not DOCUMENT.match(file_of(file)):
             contents.report(file, _why_unused(file), IGNORED)

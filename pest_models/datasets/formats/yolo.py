@@ -75,7 +75,11 @@ def read_yolo(contents: Contents, background: bool) -> dict[str, Labels]:
                 by_photo[photo] = Labels()
                 contents.report(photo, "no label file, which in YOLO means no objects", NOTED)
     for photo, own in by_photo.items():
-        if not contents.index.split_of(photo) and (description := description_for(folder_of(photo))):
+        if (
+            not own.split
+            and not contents.index.split_of(photo)
+            and (description := description_for(folder_of(photo)))
+        ):
             splits = [
                 s for s, folders in description.folders.items() if any(f in f"/{photo}" for f in folders)
             ]

@@ -1,6 +1,7 @@
 """One name for each class across sources and splits, and the user's renames, merges and drops."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 
@@ -10,7 +11,7 @@ from pest_models.errors import PestflowError
 
 def class_key(name: str) -> str:
     """Equal for names that differ in case, spaces or underscores. `1 1` and `11` stay apart."""
-    return re.sub(r"(?<!\d) | (?!\d)", "", re.sub(r"[\s_]+", " ", folded(name)))
+    return re.sub(r"(?<!\d) | (?!\d)", "", re.sub(r"[\s_\0]+", " ", folded(name)))
 
 
 def class_names(spellings: Counter[str], class_map: Mapping[str | int, str | None]) -> dict[str, str | None]:
@@ -18,14 +19,14 @@ def class_names(spellings: Counter[str], class_map: Mapping[str | int, str | Non
     rules = {class_key(str(old)): new for old, new in class_map.items()}
     patterns = {rule: re.compile(".*".join(map(re.escape, rule.split("*")))) for rule in rules}
     keys = {spelling: class_key(spelling) for spelling in spellings}
-    final = {class_key(new): " ".join(new.split()) for new in rules.values() if new}
+    final = {class_key(new): _tidy(new) for new in rules.values() if new}
     for old in class_map:
         if not any(map(patterns[class_key(str(old))].fullmatch, keys.values())):
             known = ", ".join(sorted(spellings)[:50])
             raise PestflowError(f"class_map names {old}, which no source has. The classes are: {known}")
     # In a tie, lower case wins.
     for spelling in sorted(spellings, key=lambda name: (-spellings[name], name.swapcase())):
-        final.setdefault(keys[spelling], printable(" ".join(spelling.split())))
+        final.setdefault(keys[spelling], _tidy(spelling))
 
     names: dict[str, str | None] = {}
     for spelling, key in keys.items():
@@ -36,3 +37,7 @@ def class_names(spellings: Counter[str], class_map: Mapping[str | int, str | Non
         else:
             names[spelling] = final[key]
     return names
+
+
+def _tidy(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", printable(name)).replace("\0", " ").split())

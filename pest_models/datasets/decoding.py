@@ -14,7 +14,7 @@ from pest_models.datasets.cores import on_every_core
 from pest_models.datasets.listing import File
 from pest_models.datasets.photos import UnreadablePhoto, decode_photo
 
-VERSION = f"1 {signatures.VERSION} {signatures.DECODE_AT_LEAST} {PIL.__version__}"
+VERSION = f"2 {signatures.VERSION} {signatures.DECODE_AT_LEAST} {PIL.__version__}"
 MAX_MEGABYTES = 2000
 SAVE_EVERY = 500  # photos, so that an interrupted run keeps its work
 

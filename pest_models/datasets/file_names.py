@@ -24,7 +24,7 @@ ROLE_WORDS = frozenset(
 SPLIT_OF_WORD = {
     **dict.fromkeys(("train", "training", "trainval", "trainset"), "train"),
     **dict.fromkeys(("val", "valid", "validation", "validate", "valset"), "val"),
-    **dict.fromkeys(("test", "testing", "testset"), "test"),
+    **dict.fromkeys(("test", "testing", "testset", "holdout", "heldout"), "test"),
 }
 
 
@@ -74,7 +74,9 @@ def printable(name: str) -> str:
 
 
 def words_of(part: str) -> list[str]:
-    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", part).lower())
+    return re.findall(
+        r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", unicodedata.normalize("NFKC", part)).lower()
+    )
 
 
 @lru_cache(maxsize=4096)

@@ -5,14 +5,12 @@ from collections.abc import Iterator
 
 from pest_models.datasets.file_names import file_of, folded
 from pest_models.datasets.formats.matching import PhotoIndex
-from pest_models.datasets.formats.photo_sheet import LABEL_HEADERS, PhotoSheet, as_photo_sheet
+from pest_models.datasets.formats.photo_sheet import GROUP_HEADER, LABEL_HEADERS, PhotoSheet, as_photo_sheet
 from pest_models.datasets.listing import File
 from pest_models.datasets.problems import NOTED, Problem
 from pest_models.datasets.settings import DataSettings
 from pest_models.datasets.sheets import column_key, read_rows
 from pest_models.errors import PestflowError
-
-GROUP_HEADER = re.compile(r"(group|leaf|plant|plot|field|site|trap)_?(id|no|number|name)?")
 
 
 def given_groups(

@@ -140,19 +140,21 @@ def _labelled_photos(
             raise PestflowError(f"{contents.name} has photos, but a {kind} also needs their {EXPECTED[kind]}")
         prefix = f"{contents.name}/" if len(readings) > 1 else ""
         problems += (problem._replace(path=prefix + problem.path) for problem in contents.problems)
-        test_is_labelled = any(contents.index.split_of(name) == "test" for name in labels)
-        for name in contents.index.photos:
-            split = contents.index.split_of(name)
-            photo = Photo(
-                prefix + name, contents.name, contents.files[name], labels.get(name) or Labels(split=split)
-            )
-            photo.labels.split = photo.labels.split or split_named(file_of(contents.name))
-            if any_labels and name not in labels:
-                photo.left_out = split == "test" and not test_is_labelled
-                photo.labels.fault = (
-                    "in a test folder that has no labels" if photo.left_out else "it has no labels"
-                )
-            yield photo
+        yield from _photos_of(contents, labels, prefix, needs_labels=any_labels)
+
+
+def _photos_of(
+    contents: Contents, labels: dict[str, Labels], prefix: str, needs_labels: bool
+) -> Iterator[Photo]:
+    test_is_labelled = any(own.split == "test" for own in labels.values())
+    for name in contents.index.photos:
+        own = labels.get(name) or Labels(split=contents.index.split_of(name))
+        own.split = own.split or split_named(file_of(contents.name))
+        withheld = False
+        if needs_labels and name not in labels:
+            withheld = not test_is_labelled and (own.split == "test" or name in contents.withheld)
+            own.fault = "it is in a test part that has no labels" if withheld else "it has no labels"
+        yield Photo(prefix + name, contents.name, contents.files[name], own, left_out=withheld)
 
 
 def _joined(bare: list[Contents], label_files: list[Source]) -> Source:

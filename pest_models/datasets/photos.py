@@ -1,5 +1,6 @@
 """Any supported photo as upright 8-bit RGB."""
 
+import io
 import os
 import warnings
 from contextlib import nullcontext
@@ -87,6 +88,8 @@ def _decode(stream: IO[bytes], at_least: int | None) -> Decoded:
         opened.draft("RGB", (at_least, at_least))
     opened.load()
     image = _as_rgb(opened)
+    if is_jpeg and not opened.info.get("progressive"):
+        _refuse_padded_stump(stream, image)
     if orientation != 1 and opened.format != "TIFF":  # Pillow turns a TIFF while it loads
         image = image.transpose(TURN_UPRIGHT[orientation])
         if orientation >= 5:
@@ -94,6 +97,20 @@ def _decode(stream: IO[bytes], at_least: int | None) -> Decoded:
     image.info = {}  # or a copy saved from it could be turned again
     suffix = SUFFIX_OF_FORMAT["JPEG" if is_jpeg else str(opened.format)]
     return Decoded(image, width, height, orientation, suffix)
+
+
+def _refuse_padded_stump(stream: IO[bytes], image: Image.Image) -> None:
+    """A JPEG that was cut short and then closed, or filled with zeros, decodes without complaint.
+
+    Closed, it ends in pure grey. Without that ending, only a stump runs out of data.
+    """
+    stream.seek(-16, os.SEEK_END)
+    if image.getpixel((image.width - 1, image.height - 1)) == (128, 128, 128) or not any(stream.read()):
+        stream.seek(0)
+        bare = stream.read().rstrip(b"\0").removesuffix(b"\xff\xd9")
+        again = Image.open(io.BytesIO(bare + bytes(16)), formats=["JPEG"])  # the decoder reads a little ahead
+        again.draft("L", (1, 1))
+        again.load()
 
 
 def _orientation(image: Image.Image) -> int:

@@ -113,6 +113,17 @@ def test_a_sheet_that_cannot_be_read_says_why(folder, read, sheet, message):
         read(folder)
 
 
+def test_a_challenge_with_all_photos_in_one_folder_and_other_sheets(folder, read):
+    folder.photos("images/a.jpg", "images/b.jpg", "images/c.jpg")
+    folder.write("train.csv", "image_id,label,split\na,ble\u0301,dev\nb,bl\u00e9\0,")
+    folder.write("weather.csv", "image_id,sky\na,clear\nb,cloudy")
+    folder.write("test.csv", "image_id\nc")
+    reading = read(folder)
+    assert reading.labels == {"images/a.jpg": "blé", "images/b.jpg": "blé"}
+    assert set(reading.problems("left out")) == {"images/c.jpg"}
+    assert "dev" in reading.problems("noted")["train.csv"]
+
+
 def test_merging_two_sources_with_a_class_map(new_folder, read):
     kaggle = new_folder("kaggle").photos("Leaf Spot/1.jpg", "leafspot/2.jpg", "Healthy/3.jpg")
     village = new_folder("village").photos(

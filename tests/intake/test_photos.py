@@ -102,3 +102,14 @@ def test_too_many_pixels_are_refused_from_the_header(side):
 def test_a_missing_file_is_named(tmp_path):
     with pytest.raises(PestflowError, match=r"gone\.jpg: No such file"):
         open_photo(tmp_path / "gone.jpg")
+
+
+@pytest.mark.parametrize("ending", [b"\xff\xd9", bytes(500_000)], ids=["closed", "zeros"])
+def test_a_jpeg_stump_is_refused_but_a_grey_or_padded_photo_is_not(ending):
+    pixels = np.random.default_rng(0).integers(0, 256, (128, 128, 3), np.uint8)
+    pixels[96:] = 128
+    content = saved(Image.fromarray(pixels), "JPEG").getvalue()
+    for whole in (content, content + ending):
+        assert open_photo(io.BytesIO(whole)).getpixel((127, 127)) == (128, 128, 128)
+    with pytest.raises(PestflowError, match="cut short"):
+        open_photo(io.BytesIO(content[: len(content) // 2] + ending), at_least=16)

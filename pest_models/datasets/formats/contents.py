@@ -17,6 +17,7 @@ class Contents:
         self.index = PhotoIndex(filter(is_photo, files))
         self.problems: list[Problem] = []
         self.explained: set[str] = set()  # files that were used, or have a problem of their own
+        self.withheld: set[str] = set()  # photos that a challenge lists for testing
         self.obstacles: list[str] = []  # why files that look like labels gave none
 
     def ending_in(self, *suffixes: str) -> list[str]:

@@ -10,6 +10,7 @@ from pest_models.datasets.sheets import Row, column_key
 
 PHOTO_HEADER = re.compile(r"(^|_)(image|img|photo|picture|file|path|name|id)(s|_?name|_?path|_?id)?(_|$)")
 ROWS_TO_TRY = 2000
+GROUP_HEADER = re.compile(r"(group|leaf|plant|plot|field|site|trap)_?(id|no|number|name)?")
 LABEL_HEADERS = (
     *("label", "labels", "class_name", "label_name", "class", "category", "diagnosis", "disease"),
     *("disease_name", "target", "species", "condition", "class_id", "label_id", "category_id"),

@@ -5,6 +5,7 @@ and it stashes the user's files while it works.
 """
 
 import contextlib
+import logging
 import os
 import shutil
 import tempfile
@@ -64,6 +65,7 @@ def save(project: Path, tree: str, name: str) -> str:
 @contextlib.contextmanager
 def worktree(project: Path, params_text: str) -> Iterator[None]:
     """Work in a copy of the project that has these settings and shares its caches. One at a time."""
+    from dvc.logger import set_loggers_level
     from dvc.repo import Repo
 
     folder = project / CACHE / "worktree"
@@ -77,7 +79,7 @@ def worktree(project: Path, params_text: str) -> Iterator[None]:
             # Links spare a copy of every photo, and are safe where nobody edits by hand.
             config["cache"] = {"dir": original.cache.local_cache_dir, "type": "reflink,hardlink,copy"}
         with contextlib.chdir(folder):
-            with Repo() as copy:
+            with Repo() as copy, set_loggers_level(logging.ERROR):  # it warns of stages that have never run
                 copy.checkout(force=True, allow_missing=True)
             yield
     finally:

@@ -133,7 +133,8 @@ def _record(project: Path, name: str, *, always: bool) -> str | None:
         return None
     ref = experiments.save(project, tree, name)
     say(
-        f"Saved as the experiment {name}: `dvc metrics diff HEAD {name}` compares it, `dvc exp apply {name}` takes it"
+        f"Saved as the experiment {name}: `dvc metrics diff HEAD {name}` compares it, "
+        f"`dvc exp apply {name}` takes it"
     )
     return ref
 

@@ -31,7 +31,7 @@ PROGRESS = re.compile(r"(?P<title>.+): (?P<done>\d+)/(?P<total>\d+), .+ left")  
 CACHED = re.compile(r"Stage '.+' (didn't change, skipping|is cached - skipping run)")
 # DVC's advice after each stage, which would bury the stage's own words
 CHATTER = re.compile(
-    r"\s*$|> pestflow stage|To track the changes|To enable auto staging|\s+git add |\s+dvc config core.autostage"
+    r"\s*$|> pestflow stage|To track the changes|To enable auto staging|\s+git add |\s+dvc config core"
     r"|Use `dvc push`|(Updating|Generating) lock file|Data and pipelines are up to date"
 )
 SECONDS_TO_STOP = 20
@@ -80,7 +80,7 @@ class Stages:
     _stopped: bool = False
 
     def run(self, wave: Iterable[Step]) -> None:
-        """A heavy stage has all the cores, as under `dvc repro`: the number of threads shows in the weights."""
+        """A heavy stage has all the cores, as under `dvc repro`: the thread count shows in the weights."""
         steps = [step for step in wave if step.needs.isdisjoint(self.failures)]
         light, cores = [step for step in steps if step.light], os.cpu_count() or 1
         batches = [light[start : start + cores] for start in range(0, len(light), cores)]

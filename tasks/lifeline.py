@@ -31,7 +31,7 @@ def _watch() -> None:
 
 
 def _parents() -> list[psutil.Process]:
-    """DVC, any shell between it and us, and the owner. Nothing higher: a run outlives its terminal under nohup."""
+    """DVC, any shell between it and us, and the owner. Nothing higher, or nohup would not work."""
     parents = []
     if "DVC_STAGE" in os.environ:
         for parent in psutil.Process().parents():

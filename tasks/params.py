@@ -110,7 +110,8 @@ def check_params(written: Any) -> Params:
     for name in (*sections.detectors, *sections.classifiers):
         if not isinstance(name, str) or not NAME.fullmatch(name):
             raise PestflowError(
-                f"{PARAMS}: {name!r} cannot name a model: start with a letter, then use letters, digits, - or _"
+                f"{PARAMS}: {name!r} cannot name a model: start with a letter, "
+                "then use letters, digits, - or _"
             )
         if name.lower() in taken:  # some file systems ignore case
             raise PestflowError(f"{PARAMS}: two models are named {name}; names are unique across kinds")

@@ -63,7 +63,7 @@ def _torchrun(options: str, module: str, model_name: str) -> None:
 
 
 def _import(name: str) -> ModuleType:
-    """Importing torch makes a million lasting objects, which the collector would go through again and again."""
+    """Importing torch makes many lasting objects, which the collector would go through again and again."""
     gc.disable()
     try:
         return importlib.import_module(name)

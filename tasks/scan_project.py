@@ -1,9 +1,9 @@
-"""The first stage of every run: refuse what cannot work while nothing is deleted yet, then write the stamps."""
+"""The first stage of every run: refuse what cannot work before anything is deleted, then write the stamps."""
 
 import json
-from pathlib import Path
 from typing import Any
 
+from pest_models.datasets.sources import local_path
 from pest_models.errors import PestflowError
 from tasks.layout import PARAMS, REPORT, RESULTS, STAMPS, project_root
 from tasks.params import Model, Params
@@ -45,13 +45,13 @@ def _keep_sources_apart_from_outputs(model: Model, params: Params) -> None:
     for other in params.models.values():
         outputs += [other.paths.data, other.paths.checkpoint, other.paths.model]
     for source in model.data.sources:
-        path = (root / Path(source).expanduser()).resolve()
+        path = local_path(source.partition("#")[0], root).resolve()
         for output in outputs:
             resolved = (root / output).resolve()
             if path.is_relative_to(resolved) or resolved.is_relative_to(path):
                 raise PestflowError(
-                    f"{PARAMS}: {model.kind}s.{model.name}.data.sources: {source} overlaps {output}, which the "
-                    f"pipeline overwrites; keep your photos in another folder, such as photos/{model.name}"
+                    f"{PARAMS}: {model.kind}s.{model.name}.data.sources: {source} overlaps {output}, "
+                    f"which the pipeline overwrites; keep yours elsewhere, such as in photos/{model.name}"
                 )
 
 
@@ -68,7 +68,7 @@ def _check_trunk(model: Model) -> None:
         return
     from pest_models.training.trunks import create_trunk
 
-    weights = settings.weights and str(project_root() / Path(settings.weights).expanduser())
+    weights = settings.weights and str(local_path(settings.weights, project_root()))
     try:
         create_trunk(settings.backbone, pretrained=True, weights=weights)
     except PestflowError as error:

@@ -1,4 +1,4 @@
-"""Our libraries report usage to their makers unless told not to. Nothing is sent that the user did not ask for."""
+"""Our libraries report usage to their makers unless they are told not to."""
 
 import os
 

@@ -26,7 +26,7 @@ for name in ("AWS_PROFILE", "AWS_SESSION_TOKEN", "PREFECT_API_URL", "PREFECT_API
 
 
 def _free_ports(count):
-    """Ports that are free, as are those 10000 higher, which SeaweedFS also takes. All below the ephemeral range."""
+    """Free, as are those 10000 higher, which SeaweedFS also takes. All below the ephemeral range."""
     ports = []
     for port in range(10000 + os.getpid() % 900 * 10, 20000):
         try:

@@ -1,7 +1,7 @@
 """Where a model is published: a folder for each version, and current.json, which names the one to use.
 
-A version's files are complete before current.json names it, and that file is replaced in one step, so a reader
-gets the earlier model or the new one and never a mixture. Nothing is ever deleted.
+A version's files are complete before current.json names it, and that file is replaced in one step, so a
+reader gets the earlier model or the new one and never a mixture. Nothing is ever deleted.
 """
 
 import contextlib

@@ -1,4 +1,4 @@
-"""`pestflow stage`: what dvc.yaml runs. Not `python -m`, under which a project's own tasks.py would shadow ours."""
+"""`pestflow stage`: what dvc.yaml runs. Under `python -m`, a project's own tasks.py would shadow ours."""
 
 import gc
 from typing import Annotated

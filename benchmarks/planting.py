@@ -30,7 +30,7 @@ def _rotated(image: Image.Image, random: Random) -> Image.Image:
 
 
 def _cropped(image: Image.Image, random: Random) -> Image.Image:
-    """Up to a fifth off the width and off the height, anywhere; one in four takes the whole fifth at a corner."""
+    """Up to a fifth off the width and the height, anywhere. One in four takes it all at a corner."""
     if random.random() < 0.25:
         cut = np.full(2, 0.2)
         start = cut * random.integers(2, size=2)

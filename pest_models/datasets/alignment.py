@@ -11,8 +11,10 @@ import numpy as np
 
 from pest_models.datasets import lookalikes
 
+MIN_FIRST_AGREEMENT = 0.2  # below this before fitting, fitting will not save the pair
 MIN_COARSE_AGREEMENT = 0.7  # below this at 32 px, the larger thumbnails are not worth decoding
 NOISE = 2.0  # grey levels of detail that compression alone can add or remove
+BURN = 0.12  # and that burning out can, for each level of brightening
 MARGIN = 3  # pixels at the rim, where filters see different surroundings in a cropped copy
 
 
@@ -25,35 +27,48 @@ class Overlay(NamedTuple):
 
 def rough_warp(outer: np.ndarray, inner: np.ndarray, window: int, orientation: int) -> np.ndarray | None:
     """Where 32 px `inner`, once oriented, lies in `outer`, or None if it plainly does not."""
-    (top, height), (left, width) = lookalikes.WINDOWS[window]
-    start = np.array([[width, 0, left], [0, height, top], [0, 0, 1]])
     outer, inner = outer.astype(np.float32), _oriented(inner, orientation)
-    warp = _refine(_band(outer, 1.0, 2.0), _band(inner, 1.0, 2.0), start, steps=4)
-    if warp is None:
-        return None
-    first, second = (_levelled(_band(pixels, 0.7, 1.4)) for pixels in (_lay(outer, warp), inner))
-    return warp if _correlation(first, second) >= MIN_COARSE_AGREEMENT else None
+    detail = _levelled(_band(inner, 0.7, 1.4))
+
+    def agreement(warp: np.ndarray) -> float:
+        return _correlation(_levelled(_band(_lay(outer, warp), 0.7, 1.4)), detail)
+
+    best = lookalikes.windows()[window]
+    reached = agreement(best)
+    if MIN_FIRST_AGREEMENT <= reached < 0.98:
+        refined = _refine(_band(outer, 1.0, 2.0), _band(inner, 1.0, 2.0), best, steps=4)
+        if refined is not None and (improved := agreement(refined)) > reached:
+            best, reached = refined, improved
+    return best if reached >= MIN_COARSE_AGREEMENT else None
 
 
 def overlay(outer: np.ndarray, inner: np.ndarray, rough: np.ndarray, orientation: int) -> Overlay | None:
-    """Compare two full thumbnails, starting from `rough_warp`'s answer."""
-    outer, inner = outer.astype(np.float32), _oriented(inner, orientation)
-    warp = _refine(_band(_halved(outer), 0.7, 1.4), _band(_halved(inner), 0.7, 1.4), rough, steps=20)
+    """Compare two full thumbnails in colour, starting from `rough_warp`'s answer."""
+    inner = cv2.merge([_oriented(channel, orientation) for channel in cv2.split(inner)])
+    outer = outer.astype(np.float32)
+    warp = _refine(
+        _band(_halved(_grey(outer)), 0.7, 1.4), _band(_halved(_grey(inner)), 0.7, 1.4), rough, steps=20
+    )
     if warp is None:
         return None
     laid = _lay(outer, warp)
     shared = cv2.erode(
-        (_lay(np.ones_like(outer), warp, cv2.BORDER_CONSTANT) > 0.5).astype(np.uint8),
+        (_lay(np.ones(outer.shape[:2], np.float32), warp, cv2.BORDER_CONSTANT) > 0.5).astype(np.uint8),
         np.ones((2 * MARGIN + 1, 2 * MARGIN + 1), np.uint8),
         borderValue=(0,),
     ).astype(bool)
     if shared.mean() < 0.5:
         return None
     # Brightening burns detail out, so the darker photo is given the tones of the brighter.
-    darker, brighter = sorted((laid, inner), key=lambda pixels: float(pixels[shared].mean()))
-    first, second = _band(_toned(darker, brighter, shared)), _band(brighter)
+    gain = sum(cv2.mean(inner - laid, shared.view(np.uint8))) / 3
+    darker, brighter = (laid, inner) if gain > 0 else (inner, laid)
+    toned = [
+        _toned(own, like, shared) for own, like in zip(cv2.split(darker), cv2.split(brighter), strict=True)
+    ]
+    first, second = _band(_grey(cv2.merge(toned))), _band(_grey(brighter))
     contrast = np.sqrt(_blur(np.minimum(first**2, second**2), 2.0))
-    blemish = np.abs(first - second) / (NOISE + contrast)
+    near_burnt = cv2.dilate(np.maximum.reduce(cv2.split(brighter)), np.ones((7, 7), np.uint8)) > 245
+    blemish = np.abs(first - second) / (NOISE + BURN * abs(gain) * near_burnt + contrast)
     return Overlay(
         transform=warp @ _orientation_transform(orientation),
         agreement=_correlation(_levelled(first)[shared], _levelled(second)[shared]),
@@ -83,7 +98,7 @@ def _lay(outer: np.ndarray, warp: np.ndarray, border: int = cv2.BORDER_REPLICATE
     to_pixels = _to_pixels(len(outer))
     matrix = (to_pixels @ warp @ np.linalg.inv(to_pixels))[:2]
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(outer, matrix, outer.shape, flags=flags, borderMode=border)
+    return cv2.warpAffine(outer, matrix, outer.shape[:2], flags=flags, borderMode=border)
 
 
 def _oriented(pixels: np.ndarray, orientation: int) -> np.ndarray:
@@ -103,6 +118,10 @@ def _toned(pixels: np.ndarray, like: np.ndarray, shared: np.ndarray) -> np.ndarr
     curve = np.interp(np.arange(256), own, wanted - own) + np.arange(256)
     smooth = _blur(curve.clip(0, 255).astype(np.float32)[None], 3.0)
     return cv2.LUT(cv2.convertScaleAbs(pixels), smooth)
+
+
+def _grey(pixels: np.ndarray) -> np.ndarray:
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
 
 
 def _halved(pixels: np.ndarray) -> np.ndarray:

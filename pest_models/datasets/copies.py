@@ -62,7 +62,7 @@ def _sets(links: list[Link]) -> Iterator[dict[int, np.ndarray]]:
 
 
 class _Merit:
-    """Which copy is best: a source's held-out one, a labelled one, the largest, the widest, the least worn."""
+    """The best copy: a source's held-out one, a labelled one, the largest, the widest, the least worn."""
 
     def __init__(self, used: Dataset) -> None:
         images = used.images
@@ -93,23 +93,31 @@ class _Boxes:
         photo = pd.Index(used.images.path).get_indexer(used.boxes.path)
         sides = used.images[["width", "height", "width", "height"]].to_numpy()[photo]
         self.corners = used.boxes[CORNERS].to_numpy() / sides
+        self.signatures = used.images.signature.to_numpy()
         self.labels = pd.factorize(used.boxes.label)[0]
         self.rows = pd.Series(photo).groupby(photo).indices
 
     def differ(self, kept: int, copy: int, transform: np.ndarray) -> bool:
+        """`transform` leads from the thumbnail of `copy` to that of `kept`."""
         return self._unmatched(copy, kept, transform) or self._unmatched(kept, copy, np.linalg.inv(transform))
 
     def _unmatched(self, photo: int, other: int, transform: np.ndarray) -> bool:
         """Whether a box of `photo` that `other` shows whole has no like among those of `other`."""
         own, others = self.rows.get(photo, []), self.rows.get(other, [])
-        moved = self.corners[own].reshape(-1, 2, 2) @ transform[:2, :2].T + transform[:2, 2]
-        for box, label in zip(np.sort(moved, axis=1).reshape(-1, 4), self.labels[own], strict=True):
+        targets = self._moved(other, np.eye(3))
+        for box, label in zip(self._moved(photo, transform), self.labels[own], strict=True):
             if box.min() < -ALIGNMENT_TOLERANCE or box.max() > 1 + ALIGNMENT_TOLERANCE:
                 continue
             if np.minimum(box[2:], 1 - box[:2]).min() < ALIGNMENT_TOLERANCE:  # a sliver that a crop left
                 continue
             slack = np.tile(box[2:] - box[:2], 2) * BOX_TOLERANCE + ALIGNMENT_TOLERANCE
-            alike = (np.abs(self.corners[others] - box) <= slack).all(axis=1)
+            alike = (np.abs(targets - box) <= slack).all(axis=1)
             if not (alike & (self.labels[others] == label)).any():
                 return True
         return False
+
+    def _moved(self, photo: int, transform: np.ndarray) -> np.ndarray:
+        """The photo's boxes, taken into its thumbnail and from there through `transform`."""
+        transform = transform @ np.linalg.inv(signatures.frame(self.signatures[photo]))
+        corners = self.corners[self.rows.get(photo, [])].reshape(-1, 2, 2)
+        return np.sort(corners @ transform[:2, :2].T + transform[:2, 2], axis=1).reshape(-1, 4)

@@ -30,7 +30,7 @@ class Link(NamedTuple):
 
 
 def find_links(hashes: Sequence[str], photos: Sequence[bytes]) -> list[Link]:
-    """Enough links between positions in `photos`, which are signatures, to connect those that belong together."""
+    """Enough links between positions in `photos` (signatures) to connect those that belong together."""
     first: dict[str, int] = {}
     links = [
         Link(first[digest], position, np.eye(3), True)
@@ -59,7 +59,7 @@ def related_pairs(photos: Sequence[bytes]) -> Iterator[tuple[int, int, Overlay]]
         rough = rough_warp(small[outer], small[inner], window, orientation)
         if rough is None:
             return None
-        return overlay(signatures.grey(photos[outer]), signatures.grey(photos[inner]), rough, orientation)
+        return overlay(signatures.colour(photos[outer]), signatures.colour(photos[inner]), rough, orientation)
 
     # A photo's closest copies hide its further ones, so those that gained a relative are looked up again.
     families = asking = np.arange(len(photos))

@@ -26,7 +26,7 @@ MAX_TOTAL = 1_000_000
 
 
 def expand(dataset: Dataset, total: int | None, seed: int, folder: Path) -> Dataset:
-    """Write the new images to `folder`, inside the dataset's root. Their rows name a `parent` and a `recipe`."""
+    """New images go in `folder`, under the dataset's root. Their rows have a `parent` and a `recipe`."""
     if total and total > MAX_TOTAL:
         raise PestflowError(f"expand_to is {total:,}; the limit is {MAX_TOTAL:,} images")
     originals = dataset.images.assign(parent="", recipe="")

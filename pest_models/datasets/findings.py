@@ -148,6 +148,10 @@ def _pictures(images: pd.DataFrame, boxes: pd.DataFrame | None = None) -> list[d
     pictures = images[["path", "label", "split", "status", "width", "height"]].to_dict("records")
     for picture, photo in zip(pictures, images.signature, strict=True):
         picture["jpeg"] = base64.b64encode(signatures.thumbnail_jpeg(photo)).decode()
+        (across, _, left), (_, down, top), _ = signatures.frame(photo)
+        picture["frame"] = np.rint(
+            [left, top, across, down] * np.tile([picture["width"], picture["height"]], 2)
+        ).tolist()
         own = None if boxes is None else boxes.loc[boxes.path == picture["path"], CORNERS]
         picture["boxes"] = None if own is None else own.round(1).to_numpy().tolist()
     return pictures

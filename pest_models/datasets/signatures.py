@@ -10,12 +10,13 @@ import cv2
 import numpy as np
 from PIL import Image
 
-VERSION = 3  # part of the cache key: raise it whenever `signature` changes
+VERSION = 5  # part of the cache key: raise it whenever `signature` changes
 DECODE_AT_LEAST = 192
 SIDE = 128  # the thumbnail is squeezed to a square, so that resized copies look alike
 JPEG_QUALITY = 85
 GRAIN = 5  # what rounding and compression leave in the Laplacian of even the smoothest photo
-HEADER = struct.Struct("<4f")
+FLAT = 10  # levels by which compression ripples a bar of one colour
+HEADER = struct.Struct("<8f")
 
 
 class Quality(NamedTuple):
@@ -28,6 +29,9 @@ class Quality(NamedTuple):
 def signature(image: Image.Image) -> bytes:
     """Summarise an upright RGB photo in about 5 kB."""
     pixels = np.asarray(image)
+    (left, right), (top, bottom) = _content(pixels.swapaxes(0, 1)), _content(pixels)
+    content = np.divide((left, top, right, bottom), image.size * 2)
+    pixels = pixels[top:bottom, left:right]
     small = cv2.resize(pixels, (SIDE, SIDE), interpolation=cv2.INTER_AREA)
     grey = cv2.resize(
         cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY),
@@ -37,20 +41,26 @@ def signature(image: Image.Image) -> bytes:
     _, jpeg = cv2.imencode(
         ".jpg", cv2.cvtColor(small, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY]
     )
-    return HEADER.pack(*_measure(grey)) + jpeg.tobytes()
+    return HEADER.pack(*_measure(grey), *content) + jpeg.tobytes()
 
 
 def quality(signature: bytes) -> Quality:
-    return Quality(*HEADER.unpack_from(signature))
+    return Quality(*HEADER.unpack_from(signature)[:-4])
+
+
+def frame(signature: bytes) -> np.ndarray:
+    """3x3: from the thumbnail, which leaves padding out, to the photo, both as fractions of a side."""
+    left, top, right, bottom = HEADER.unpack_from(signature)[-4:]
+    return np.array([[right - left, 0, left], [0, bottom - top, top], [0, 0, 1]])
 
 
 def thumbnail_jpeg(signature: bytes) -> bytes:
     return signature[HEADER.size :]
 
 
-def grey(signature: bytes) -> np.ndarray:
-    """(128, 128) uint8."""
-    return _decode(signature, cv2.IMREAD_GRAYSCALE)
+def colour(signature: bytes) -> np.ndarray:
+    """(128, 128, 3) uint8, blue first."""
+    return _decode(signature, cv2.IMREAD_COLOR)
 
 
 def small_grey(signature: bytes) -> np.ndarray:
@@ -65,6 +75,24 @@ def small_colour(signature: bytes) -> np.ndarray:
 
 def _decode(signature: bytes, mode: int) -> np.ndarray:
     return np.asarray(cv2.imdecode(np.frombuffer(signature, np.uint8, offset=HEADER.size), mode))
+
+
+def _content(pixels: np.ndarray) -> tuple[int, int]:
+    """The rows between the bars that exports add when they turn a photo or fit it to a square."""
+    sparse = pixels[:, :: 1 + pixels.shape[1] // 32].astype(np.int16)
+    top, bottom = _bar(sparse), _bar(sparse[::-1])
+    if abs(top - bottom) > 2:  # then only black is surely padding, some of which was cropped off
+        top, bottom = top * int(sparse[0, 0].max() <= FLAT), bottom * int(sparse[-1, 0].max() <= FLAT)
+    return top, len(pixels) - bottom
+
+
+def _bar(pixels: np.ndarray) -> int:
+    if np.abs(pixels[0] - pixels[0, 0]).mean() > FLAT / 2:
+        return 0
+    flat = (np.abs(pixels[: len(pixels) // 3 + 4] - pixels[0, 0]).max(axis=2) <= FLAT).mean(axis=1)
+    rows = int((flat > 0.9).argmin())
+    # A bar ends at once along its whole length; a plain background gives way to the leaf gradually.
+    return rows if rows + 3 < len(flat) and flat[rows + 3] < 0.25 else 0
 
 
 def _measure(grey: np.ndarray) -> Quality:

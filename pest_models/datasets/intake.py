@@ -205,7 +205,7 @@ def _check(photo: Photo, problems: list[Problem]) -> None:
 
 
 def _as_dataset(photos: list[Photo], problems: list[Problem], files: list[str], root: Path) -> tables.Dataset:
-    images, boxes = [], []
+    images = []
     for photo, file in zip(photos, files, strict=True):
         labels, facts, path = photo.labels, photo.facts, printable(photo.path)
         status = tables.SET_ASIDE if labels.fault else tables.USED
@@ -227,17 +227,24 @@ def _as_dataset(photos: list[Photo], problems: list[Problem], files: list[str], 
                 "left_out": photo.left_out,
             }
         )
-        if not labels.fault:
-            boxes += [(path, *box) for box in labels.boxes]
     reasons = [
         tuple(map(printable, problem)) for problem in sorted(problems, key=lambda problem: problem.path)
     ]
     return tables.Dataset(
         _table(images, IMAGE_COLUMNS),
-        _table(boxes, tables.BOX_COLUMNS),
+        _box_table([photo for photo in photos if not photo.labels.fault]),
         _table(reasons, tables.PROBLEM_COLUMNS),
         root,
     )
+
+
+def _box_table(photos: list[Photo]) -> pd.DataFrame:
+    """In parts: millions of rows as Python objects would take several times the table's memory."""
+    parts = []
+    for start in range(0, len(photos) + 1, 1000):
+        named = ((printable(photo.path), photo.labels.boxes) for photo in photos[start : start + 1000])
+        parts.append(_table([(path, *box) for path, boxes in named for box in boxes], tables.BOX_COLUMNS))
+    return pd.concat(parts, ignore_index=True)
 
 
 def _table(rows: list, columns: dict[str, str]) -> pd.DataFrame:

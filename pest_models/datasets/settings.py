@@ -38,6 +38,9 @@ class DataSettings:
     def __post_init__(self) -> None:
         if self.val_share + self.test_share >= 1:
             raise ValueError("val_share and test_share leave no photos for training")
+        numbers = [old for old in self.class_map if isinstance(old, int)]
+        if 0 < len(numbers) < len(self.class_map):  # DVC cannot hash keys of mixed types
+            raise ValueError(f'class_map has both numbers and names: quote the numbers, as in "{numbers[0]}"')
         try:
             re.compile(self.group_pattern or "")
         except re.error as error:

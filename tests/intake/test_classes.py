@@ -137,6 +137,13 @@ def test_merging_two_sources_with_a_class_map(new_folder, read):
         read(village, class_map={"Peper": "x"})
 
 
+def test_numbers_beside_names_in_a_class_map_need_quotes(folder, read):
+    folder.photos("0/a.jpg", "weed/b.jpg")
+    assert read(folder, class_map={"0": "rust", "*": None}).labels == {"0/a.jpg": "rust"}
+    with pytest.raises(ValueError, match="quote the numbers"):
+        read(folder, class_map={0: "rust", "*": None})
+
+
 def test_dropping_a_class_of_boxes_keeps_the_photo(folder, read):
     folder.photos("a.jpg").voc("a.xml", (1, 1, 9, 9), label="mite")
     assert read(folder, class_map={"mite": None}).boxes == {"a.jpg": []}

@@ -1,16 +1,8 @@
 """`pestflow run`."""
 
-import os
 from typing import Annotated
 
 import typer
-
-# The flow prints its own lines; Prefect's would repeat them, with a traceback for every failure.
-PREFECT_DEFAULTS = {
-    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
-    "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
-    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",  # its first start makes the database
-}
 
 
 def run(
@@ -27,13 +19,12 @@ def run(
     publish: Annotated[bool, typer.Option("--publish", help="Publish the models that are no worse.")] = False,
 ) -> None:
     """Run the stale stages as a Prefect flow. Needs no server."""
+    from flows.connection import connected
     from flows.request import check_request, parse_overrides
 
     overrides = parse_overrides(assignments or [])
     check_request(models, overrides, name)  # Prefect takes seconds to start
-    for variable, value in PREFECT_DEFAULTS.items():
-        os.environ.setdefault(variable, value)
+    with connected():
+        from flows.retrain import retrain
 
-    from flows.retrain import retrain
-
-    retrain(models, overrides, name, publish)
+        retrain(models, overrides, name, publish)

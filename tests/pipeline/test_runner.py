@@ -115,13 +115,13 @@ def test_a_stage_ends_with_dvc_and_the_next_run_needs_no_help(stale):
 
 def test_flows_queue_and_a_stage_ends_with_its_flow(stale):
     first, stage = start_held(stale, "pestflow", "run")
-    server = psutil.Process(first.pid).children()  # Prefect's temporary one outlives a kill
+    family = psutil.Process(first.pid).children(recursive=True)  # with its temporary server
     (stale / "pid").unlink()
     second = stale.start("pestflow", "run")
     try:
         assert any("waiting for it to end" in line for line in second.stdout)
         first.kill()
-        stale.wait_until(lambda: has_ended(stage), 20)
+        stale.wait_until(lambda: all(map(has_ended, [stage, *family])), 60)
 
         stale.wait_until((stale / "pid").exists)
         stage = psutil.Process(int((stale / "pid").read_text()))
@@ -130,5 +130,5 @@ def test_flows_queue_and_a_stage_ends_with_its_flow(stale):
         assert has_ended(stage)
         assert (stale / "out/result").read_text() == "seed 0"
     finally:
-        for process in [first, second, *(process for process in server if not has_ended(process))]:
+        for process in (first, second):
             process.terminate()

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from pest_models.datasets.cache import hash_file
 from pest_models.errors import PestflowError
 
 FORMAT_VERSION = 1
@@ -24,7 +25,10 @@ class Card:
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        text = json.dumps(asdict(self), indent=2, ensure_ascii=False)
+        # A network with one byte changed still loads, and gives wrong answers.
+        present = [name for name in (WEIGHTS_FILE, ONNX_FILE) if (folder / name).is_file()]
+        checksums = {name: hash_file(folder / name) for name in present}
+        text = json.dumps(asdict(self) | {"checksums": checksums}, indent=2, ensure_ascii=False)
         (folder / CARD_FILE).write_text(text + "\n", encoding="utf-8")
 
     @classmethod
@@ -39,6 +43,13 @@ class Card:
                     f"{folder} holds a model of format {fields['format_version']}, and this pestflow "
                     f"reads up to {FORMAT_VERSION}: upgrade pestflow"
                 )
+            for name, checksum in dict(fields.pop("checksums", {})).items():
+                if (folder / name).is_file() and hash_file(folder / name) != checksum:
+                    raise PestflowError(
+                        f"{folder / name} is damaged: it differs from the file that was saved"
+                    )
+            if fields["kind"] not in ("detector", "classifier"):
+                raise ValueError(f"no model is of the kind {fields['kind']}")
             return cls(**fields)
         except (ValueError, KeyError, TypeError) as error:
             raise PestflowError(f"{path} is damaged: {error}") from error

@@ -78,6 +78,8 @@ def _day(parts: dict[str, str]) -> date | None:
 
 def _spelled_out(text: str) -> date | None:
     """dateutil fills in what is missing and guesses at the order: take only what survives other choices."""
+    if text.isdigit() and len(text) < 8:  # 030625 has three readings
+        return None
     try:
         first = parser.parse(text, default=datetime(2000, 1, 1), ignoretz=True).date()
         # It would read 20250603 as 6 March when asked for the day first.

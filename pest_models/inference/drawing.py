@@ -21,10 +21,10 @@ def scaled(image: Image.Image, longest_side: int) -> Image.Image:
     return image.resize(size, Image.Resampling.BILINEAR, reducing_gap=2)
 
 
-def draw_boxes(canvas: Image.Image, boxes: np.ndarray, colours: Iterable[str]) -> None:
+def draw_boxes(canvas: Image.Image, boxes: np.ndarray, colours: Iterable[str], width: int = 0) -> None:
     """Outline (n, 4) boxes from outside, so that the line hides nothing of a tiny insect."""
     pen = ImageDraw.Draw(canvas)
-    width = max(1, round(max(canvas.size) / 600))
+    width = width or max(1, round(max(canvas.size) / 600))
     for box, colour in zip(boxes, colours, strict=True):
         pen.rectangle((*(box[:2] - width - 1), *(box[2:] + width)), outline=colour, width=width)
 

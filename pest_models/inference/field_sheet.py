@@ -40,7 +40,7 @@ def read_field_sheet(path: Path, photos: Sequence[str], order: DateOrder | None 
         empty = [column for column, cell in cells.items() if not cell]
         if len(matches) > 1:
             raise PestflowError(
-                f"{path}, line {line}: {cells['photo']} could be {matches[0]} or {matches[1]}: write its folder too"
+                f"{path}, line {line}: {cells['photo']} could be {matches[0]} or {matches[1]}: add its folder"
             )
         if empty and matches:
             raise PestflowError(f"{path}, line {line}: {cells['photo']} has no {empty[0]}")
@@ -90,7 +90,7 @@ def _read_columns(path: Path) -> list[tuple[int, dict[str, str]]]:
             for row in body:
                 if any(row.cells[len(header.cells) :]):
                     raise PestflowError(
-                        f"{path}, line {row.line} has more cells than the header: quote text that holds the separator"
+                        f"{path}, line {row.line} has more cells than the header: is a quote missing?"
                     )
             return [
                 (row.line, {name: "".join(row.cells[at : at + 1]) for name, at in columns.items()})

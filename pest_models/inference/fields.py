@@ -34,7 +34,7 @@ class Threshold:
             value = math.nan
         if not 0 < value < (1 if is_share else math.inf):
             raise PestflowError(
-                f"--threshold {text}: give insects a photo above 0, such as 12.5, or a share of photos, such as 20%"
+                f"--threshold {text}: give a mean count above 0 (12.5) or a share of photos (20%)"
             )
         return cls(value, is_share)
 
@@ -47,9 +47,9 @@ class Threshold:
 def mean_interval(counts: Sequence[Count]) -> Interval | None:
     """Where the field's mean lies nine times in ten. One photo cannot show how much a field varies.
 
-    Insects cluster, so the photos' part is a Poisson interval widened by the dispersion seen, and by Student's
-    t for having seen it in few photos. The model's part does not shrink with more photos: those of one visit
-    share their light, camera and crop, so their errors may all go one way.
+    Insects cluster, so the photos' part is a Poisson interval widened by the dispersion seen, and by
+    Student's t for having seen it in few photos. The model's part does not shrink with more photos: those
+    of one visit share their light, camera and crop, so their errors may all go one way.
     """
     if len(counts) < 2:
         return None
@@ -58,7 +58,8 @@ def mean_interval(counts: Sequence[Count]) -> Interval | None:
     dispersion = max(found.var(ddof=1) / mean, 1) if mean else 1
     unit = dispersion / photos * (stdtrit(photos - 1, TAIL) / ndtri(TAIL)) ** 2
     low = unit * gammaincinv(mean / unit, TAIL) if mean else 0
-    high = unit * gammaincinv(mean / unit + 1, 1 - TAIL)
+    # Poisson's adds 1. A sample that misses the hot spots has too low a mean and too low a dispersion.
+    high = unit * gammaincinv(mean / unit + 3 - 2 / dispersion, 1 - TAIL)
     below, above = math.hypot(mean - low, mean - lows.mean()), math.hypot(high - mean, highs.mean() - mean)
     return max(mean - below, 0), mean + above
 

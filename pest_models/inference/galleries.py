@@ -23,7 +23,7 @@ WORST, SUSPECT = "worst", "suspect"
 FOUND, EXTRA, MISSED = "#00e5ff", "#ffd400", "#ff2d95"
 WHOLE_PHOTOS, CLOSE_UPS = 6, 12
 WHOLE_SIDE, CLOSE_UP_SIDE, LEAF_SIDE = 800, 240, 320
-CLOSE_UPS_A_PHOTO = 3
+CLOSE_UPS_A_PHOTO, MOST_ZOOM = 2, 5
 # Looser than AP's 0.5: two pixels' shift on a tiny insect is no error that a reader should be shown.
 SAME_INSECT_IOU = 0.2
 CONFIDENT = 0.9
@@ -96,15 +96,10 @@ def _worst_counts(compared: list[Comparison], files: Mapping[str, Path]) -> Iter
     for photo in sorted(compared, key=lambda photo: -photo.errors)[:WHOLE_PHOTOS]:
         if not photo.errors:
             return
-        original = open_photo(files[photo.path])
-        canvas = scaled(original, WHOLE_SIDE)
-        hits, extra, missed = (
-            photo.found.boxes[photo.partner >= 0],
-            photo.found.boxes[photo.extra],
-            photo.missed,
-        )
-        for boxes, colour in ((hits, FOUND), (extra, EXTRA), (missed, MISSED)):
-            draw_boxes(canvas, boxes * canvas.width / original.width, [colour] * len(boxes))
+        boxes, missed = photo.found.boxes, photo.missed
+        hits, extra = boxes[photo.partner >= 0], boxes[photo.extra]
+        layers = {FOUND: hits, EXTRA: extra, MISSED: missed}
+        canvas = _zoomed(files[photo.path], np.vstack([extra, missed]), layers, WHOLE_SIDE)
         caption = f"{len(photo.labelled)} labelled: {len(missed)} missed, {len(extra)} extra"
         yield Picture(WORST, photo.path, caption, canvas)
 
@@ -124,17 +119,25 @@ def _suspect_boxes(
         suspects += disputed[:CLOSE_UPS_A_PHOTO]
     suspects.sort(key=lambda suspect: -suspect[0].found.scores[suspect[1]])
     for photo, index, dispute in suspects[:CLOSE_UPS]:
-        close_up = _close_up(open_photo(files[photo.path]), photo.found.boxes[index], photo.labelled)
+        box = photo.found.boxes[[index]]
+        close_up = _zoomed(files[photo.path], box, {FOUND: photo.labelled, EXTRA: box}, CLOSE_UP_SIDE)
         yield Picture(SUSPECT, photo.path, f"{dispute} (score {photo.found.scores[index]:.2f})", close_up)
 
 
-def _close_up(image: Image.Image, box: np.ndarray, labelled: np.ndarray) -> Image.Image:
-    side = min(max(48, round(4 * (box[2:] - box[:2]).max())), *image.size)
-    corner = np.clip((box[:2] + box[2:] - side) / 2, 0, np.subtract(image.size, side)).astype(int)
-    left, top = corner.tolist()
-    canvas = scaled(image.crop((left, top, left + side, top + side)), CLOSE_UP_SIDE)
-    boxes = (np.vstack([labelled, box]) - np.tile(corner, 2)) * CLOSE_UP_SIDE / side
-    draw_boxes(canvas, boxes, [FOUND] * len(labelled) + [EXTRA])
+def _zoomed(
+    file: Path, focus: np.ndarray, layers: Mapping[str, np.ndarray], longest_side: int
+) -> Image.Image:
+    """The part of the photo around the boxes in `focus`, with each layer's boxes in its colour."""
+    image = open_photo(file)
+    first, last = focus[:, :2].min(axis=0), focus[:, 2:].max(axis=0)
+    margin = 3 * (focus[:, 2:] - focus[:, :2]).max()
+    size = np.minimum(max((last - first).max() + margin, longest_side / MOST_ZOOM), image.size).astype(int)
+    corner = np.clip((first + last - size) / 2, 0, image.size - size).astype(int)
+    canvas = scaled(image.crop((*corner, *(corner + size))), longest_side)
+    for colour, boxes in layers.items():
+        draw_boxes(
+            canvas, (boxes - np.tile(corner, 2)) * canvas.width / size[0], [colour] * len(boxes), width=2
+        )
     return canvas
 
 

@@ -1,4 +1,4 @@
-"""The folder of a prediction. It gets whole results or none, and replaces only what a prediction left there."""
+"""A prediction's folder gets whole results or none, and loses only what an earlier prediction left."""
 
 import json
 import shutil

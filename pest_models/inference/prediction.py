@@ -128,8 +128,7 @@ def _write_photos(
                 write_boxes({"path": answer.path, **box._asdict()} for box in boxes_of(answer, card.classes))
                 for export in exports:
                     export.add(answer, Path(seen.found.local), seen.image)
-            if seen.found.remote:  # or a large bucket would fill the disk
-                Path(seen.found.local).unlink(missing_ok=True)
+            seen.drop_download()
             yield answer
     for export in exports:
         export.finish()

@@ -19,10 +19,12 @@ from pest_models.datasets.photos import UnreadablePhoto, open_photo
 from pest_models.datasets.sources import Found, find_files
 from pest_models.errors import PestflowError
 from pest_models.inference.answers import UNSURE, Answer, Count
-from pest_models.inference.card import Card
+from pest_models.inference.card import CARD_FILE, Card
 from pest_models.inference.detector import Detector
+from pest_models.inference.framing import Framing
 from pest_models.inference.out_folder import MANIFEST, PICTURE_FOLDERS
 from pest_models.inference.published import resolve_model
+from pest_models.inference.runtime import load_network
 
 if TYPE_CHECKING:
     from pest_models.inference.classifier import Classifier
@@ -31,7 +33,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Source = str | os.PathLike[str]
 
-THREADS = max(2, min(CORES // 2, 8))
+THREADS = max(2, min(CORES // 2, 4))
 BATCH_PHOTOS, BATCH_PIXELS = 16, 20_000_000
 RAW_SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".avif")
 
@@ -43,6 +45,11 @@ class Seen:
     found: Found
     image: Image.Image | None
     answer: Answer
+
+    def drop_download(self) -> None:
+        """Or a large bucket would fill the disk."""
+        if self.found.remote:
+            Path(self.found.local).unlink(missing_ok=True)
 
 
 @dataclass(frozen=True)
@@ -57,12 +64,10 @@ class Predictor:
             raise PestflowError(f"--min-score is {min_score}: give a score from 0 to 1")
         with TemporaryDirectory(prefix="pestflow-") as cache:
             folder = resolve_model(os.fspath(model), Path(cache))
-            kind = Card.load(folder).kind
-            if kind == "detector":
-                return cls(Detector.load(folder), min_score)
-            from pest_models.inference.classifier import Classifier
-
-            return cls(Classifier.load(folder), min_score)
+            try:
+                return cls(_load_model(folder), min_score)
+            except (LookupError, TypeError, ValueError) as error:
+                raise PestflowError(f"{folder / CARD_FILE} is damaged: {error!r}") from error
 
     @property
     def card(self) -> Card:
@@ -74,9 +79,10 @@ class Predictor:
         return self.min_score in (None, self.card.thresholds["score"])
 
     def answers(self, *sources: Source) -> Iterator[Answer]:
-        """One for each photo in the files, folders, archives or s3:// addresses, in the order of their names."""
+        """One for each photo in the files, folders, archives or s3:// addresses."""
         with TemporaryDirectory(prefix="pestflow-") as cache:
             for seen in self.look_at(find_photos(sources, Path(cache))[0]):
+                seen.drop_download()
                 yield seen.answer
 
     def look_at(self, photos: Iterable[Found]) -> Iterator[Seen]:
@@ -131,6 +137,21 @@ class Predictor:
                 heat_map=diagnosis.heat_map,
             )
             yield Seen(seen.found, seen.image, answer)
+
+
+def _load_model(folder: Path) -> "Detector | Classifier":
+    card = Card.load(folder)
+    if card.kind == "classifier":
+        from pest_models.inference.classifier import Classifier
+
+        return Classifier.load(folder)
+    # Use each part of the card now, so that a damaged one is found before the first photo.
+    detector = Detector(card, load_network(folder, card))
+    Framing(**card.preprocessing).scaled_size(1, 1)
+    float(card.thresholds["score"])
+    for label, _ in zip([None, *card.classes], [None, *card.thresholds["spread_by_class"]], strict=True):
+        detector.count_interval(0, label)
+    return detector
 
 
 def find_photos(sources: Sequence[Source], cache: Path) -> tuple[list[Found], list[str]]:

@@ -72,12 +72,12 @@ def counts(photos: pd.DataFrame) -> Chart:
     caption = "Each dot is a test photo, with its 90% interval. On the dashed line the count is exact."
     chart = Chart("Predicted against true counts", caption)
     with _drawing(chart, "Labelled in the photo", "Counted by the model") as axes:
-        top = max(photos["true"].max(), photos.high.max(), 1) * 1.04
+        top = max(photos["true"].max(), photos.predicted.max(), 1) * 1.15
         covered = photos["true"].between(photos.low, photos.high)
         for part, colour in ((photos[covered], COLOURS[0]), (photos[~covered], COLOURS[1])):
             axes.vlines(part["true"], part.low, part.high, color=colour, alpha=0.25, linewidth=1.5)
             axes.plot(part["true"], part.predicted, "o", color=colour, clip_on=False)
-        _legend(axes, ["Interval holds the true count", "Interval misses it"], "upper left")
+        _legend(axes, ["Inside the interval", "Outside it"], "upper left")
         axes.axline((0, 0), slope=1, color=MUTED, linestyle="--", linewidth=1)
         axes.set(xlim=(0, top), ylim=(0, top))
         for axis in (axes.xaxis, axes.yaxis):

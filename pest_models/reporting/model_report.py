@@ -14,7 +14,7 @@ WEAK_RECALL, WEAK_COUNT = 0.6, 0.3  # below the first, or off by more than the s
 # In the order shown. A metric that is not here follows under its own key.
 SHARES = {
     "ap50": "AP50",
-    "ap": "AP, IoU 0.5 to 0.95",
+    "ap": "AP",
     "ap75": "AP75",
     "ap_small": "AP, small boxes",
     "ap_medium": "AP, medium boxes",
@@ -32,6 +32,7 @@ SHARES = {
     "interval_coverage": "True count inside the 90% interval",
 }
 AMOUNTS = {"count_mae": "Count error", "count_bias": "Count bias", "count_mean": "Mean true count"}
+FINER_POINTS = ("ap75", "ap_small", "ap_medium", "ap_large", "ap50_capped", "ap_capped")  # not shown by class
 NAMES = {"photos": "Photos", "boxes": "Boxes"} | SHARES | AMOUNTS
 
 
@@ -42,7 +43,9 @@ def model_report(models: Sequence[ModelResults]) -> str:
         metric_keys=metric_keys,
         metric_name=metric_name,
         metric_text=metric_text,
+        finer_points=FINER_POINTS,
         cautions=cautions,
+        listed=listed,
         flattened=flattened,
         galleries=galleries,
     )
@@ -73,12 +76,13 @@ def cautions(model: ModelResults) -> Iterator[str]:
         yield "So few test photos give only a rough idea. Add labelled photos before you rely on it."
     if model.kind == "detector":
         if test["count_mae"] > WEAK_COUNT * test["count_mean"] > 0:
-            yield f"Its error is {test['count_mae'] / test['count_mean']:.0%} of the mean count. Check its counts by eye."
+            share = test["count_mae"] / test["count_mean"]
+            yield f"Its error is {share:.0%} of the mean count. Check its counts by eye."
         return
     if untested := sorted(set(model.card.classes) - {name for name, _, _ in model.recalls}):
-        yield f"No test photo shows {_listed(untested)}."
+        yield f"No test photo shows {listed(untested)}."
     if weak := [name for name, right, total in reversed(model.recalls) if right < WEAK_RECALL * total]:
-        yield f"It often fails to recognise {_listed(weak)}."
+        yield f"It often fails to recognise {listed(weak)}."
 
 
 def flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -94,5 +98,5 @@ def flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
             yield f"{prefix}{key}", value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _listed(names: Sequence[str], most: int = 4) -> str:
+def listed(names: Sequence[str], most: int = 4) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

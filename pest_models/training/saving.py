@@ -23,9 +23,10 @@ def describe_data(dataset: Dataset, *, generated: bool) -> dict[str, Any]:
 
 def save_trained(folder: Path, network: nn.Module, card: Card, dataset: Dataset) -> None:
     """Write the weights, the card, and the list of photos that may never test this model."""
-    card.save(folder)
+    folder.mkdir(parents=True, exist_ok=True)
     weights = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
     (folder / WEIGHTS_FILE).write_bytes(save(weights))
+    card.save(folder)
     seen = sorted(set(dataset.used("train", "val").images.hash))
     (folder / SEEN_FILE).write_text("".join(f"{digest}\n" for digest in seen), encoding="utf-8")
 

@@ -10,7 +10,7 @@ from flows.log import say
 from tasks import telemetry
 
 
-@flow(name="pestflow")
+@flow(name="pestflow", persist_result=False)
 def predict(
     model: str,
     photos: list[str],

@@ -5,7 +5,6 @@ from pathlib import Path
 from dvc.config import Config
 from dvc.repo import Repo
 from prefect import task
-from prefect.cache_policies import NO_CACHE
 
 from flows.git import git
 from flows.log import RETRY_SECONDS, say
@@ -17,7 +16,7 @@ def has_remote(project: Path) -> bool:
 
 
 @task(
-    task_run_name="push", cache_policy=NO_CACHE, retries=len(RETRY_SECONDS), retry_delay_seconds=RETRY_SECONDS
+    task_run_name="push", persist_result=False, retries=len(RETRY_SECONDS), retry_delay_seconds=RETRY_SECONDS
 )
 def push(project: Path, experiment: str | None) -> None:
     """The data, checkpoints and models of the experiment with this ref, or else of the checkout."""

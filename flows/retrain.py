@@ -8,7 +8,6 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 from prefect import flow, task
-from prefect.cache_policies import NO_CACHE
 
 from flows import experiments
 from flows.artifacts import show_metrics, show_validation
@@ -25,7 +24,7 @@ from tasks.summary import summarise
 LAST_STAGE = "report"
 
 
-@flow(name="pestflow")
+@flow(name="pestflow", persist_result=False)
 def retrain(
     models: list[str] | None = None,
     overrides: dict[str, Any] | None = None,
@@ -48,11 +47,12 @@ def retrain(
         request = check_request(models, overrides, name)
         text = request.params_text
         with contextlib.nullcontext() if text is None else experiments.worktree(project, text):
-            failures = _run_stages(request, publish)
+            evaluated, failures = _run_stages(request, publish)
             ref = None
-            asked_for = bool(overrides or name)
-            if publish or (asked_for and not failures):
-                ref = _record(project, request.name, always=asked_for and not failures)
+            if not failures and (overrides or name or publish):
+                ref = _record(project, request.name, always=bool(overrides or name))
+            elif evaluated and publish:  # a published model must be traceable
+                ref = _record(project, f"{request.name}-partial", always=False)
             summary = "" if failures else _summarise(project, request)
         # What was trained is pushed also when another model failed.
         try:
@@ -80,13 +80,13 @@ def _one_run_at_a_time(project: Path) -> Iterator[None]:
         lock.release()
 
 
-def _run_stages(request: Request, publish: bool) -> list[str]:
-    """What failed, in a line each."""
+def _run_stages(request: Request, publish: bool) -> tuple[list[str], list[str]]:
+    """The models that are now up to date, and what failed, in a line each."""
     steps = [
         [step for step in wave if step.model in (None, *request.models)] for wave in plan(request.params)
     ]
     last = {step.name for wave in steps for step in wave if LAST_STAGE in (step.name, *step.needs)}
-    stages, unpublished = Stages(), []
+    stages, evaluated, unpublished = Stages(), [], []
     try:
         for wave in steps:
             stages.run(step for step in wave if step.name not in last)
@@ -95,6 +95,7 @@ def _run_stages(request: Request, publish: bool) -> list[str]:
             if validate in (*stages.finished, *stages.failures):
                 show_validation(model, stages.failures.get(validate))
             if evaluate in stages.finished:
+                evaluated.append(model.name)
                 show_metrics(model)
                 if publish:
                     unpublished += _publish(model, request.params.publish)
@@ -102,7 +103,7 @@ def _run_stages(request: Request, publish: bool) -> list[str]:
             stages.run(step for step in wave if step.name in last)
     finally:
         stages.stop()
-    return [f"{name}: {cause}" for name, cause in stages.failures.items()] + unpublished
+    return evaluated, [f"{name}: {cause}" for name, cause in stages.failures.items()] + unpublished
 
 
 def _publish(model: Model, settings: PublishSettings) -> list[str]:
@@ -110,7 +111,7 @@ def _publish(model: Model, settings: PublishSettings) -> list[str]:
 
     @task(
         task_run_name=f"publish@{model.name}",
-        cache_policy=NO_CACHE,
+        persist_result=False,
         retries=retries,
         retry_delay_seconds=RETRY_SECONDS,
     )

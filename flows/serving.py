@@ -31,7 +31,9 @@ def serve(port: int) -> None:
         ) from error
     api = f"http://{HOST}:{port}/api"
     os.environ |= {"PREFECT_API_URL": api, "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false"}
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # SIGINT too: a background job inherits it ignored, and the worker stops itself by it.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
 
     with contextlib.suppress(KeyboardInterrupt), contextlib.ExitStack() as running:
         server = running.enter_context(

@@ -18,7 +18,6 @@ from dvc.exceptions import DvcException
 from dvc.repo import Repo
 from prefect import Task, task
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
-from prefect.cache_policies import NO_CACHE
 from prefect.states import Completed, State
 
 from flows.log import RETRY_SECONDS, say
@@ -106,18 +105,18 @@ class Stages:
             dvc.kill()
 
     def _task(self, step: Step) -> Task[[], State]:
-        def reproduce() -> State:
-            return self._reproduce(step.name)
-
-        return task(
-            reproduce,
+        @task(
             name=step.name.partition("@")[0],
             task_run_name=step.name,
-            cache_policy=NO_CACHE,
+            persist_result=False,
             retries=len(RETRY_SECONDS) if step.retried else 0,
             retry_delay_seconds=RETRY_SECONDS,
             retry_condition_fn=lambda task, task_run, state: not self._stopped,
         )
+        def reproduce() -> State:
+            return self._reproduce(step.name)
+
+        return reproduce
 
     def _reproduce(self, name: str) -> State:
         if self._stopped:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields, is_dataclass
+from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -14,7 +14,7 @@ from pest_models.amwnet import settings as amwnet
 from pest_models.datasets.settings import DataSettings
 from pest_models.errors import PestflowError
 from pest_models.tddet import settings as tddet
-from tasks.layout import PARAMS, Layout
+from tasks.layout import PARAMS, Layout, project_root
 
 Kind = Literal["detector", "classifier"]
 Settings = TypeVar("Settings")
@@ -142,12 +142,17 @@ def _resolve(name: str, kind: Kind, seed: int, entry: Any) -> Model:
     if chosen not in presets:
         raise PestflowError(f"{PARAMS}: {key}.model.preset is {chosen}; choose from {', '.join(presets)}")
     preset = presets[chosen]
+    settings = _validate(type(preset), _merge(asdict(preset), sections.model), f"{key}.model")
+    if settings.weights:
+        if not settings.pretrained:
+            raise PestflowError(f"{PARAMS}: {key}.model.weights would go unused: also set pretrained to true")
+        settings = replace(settings, weights=str(project_root() / Path(settings.weights).expanduser()))
     return Model(
         name=name,
         kind=kind,
         seed=seed,
         data=_validate(DataSettings, data, f"{key}.data"),
-        model=_validate(type(preset), _merge(asdict(preset), sections.model), f"{key}.model"),
+        model=settings,
     )
 
 

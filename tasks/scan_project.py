@@ -51,14 +51,13 @@ def _keep_sources_apart_from_outputs(model: Model, params: Params) -> None:
             if path.is_relative_to(resolved) or resolved.is_relative_to(path):
                 raise PestflowError(
                     f"{PARAMS}: {model.kind}s.{model.name}.data.sources: {source} overlaps {output}, "
-                    f"which the pipeline overwrites; keep yours elsewhere, such as in photos/{model.name}"
+                    f"which the pipeline overwrites; keep your photos elsewhere, such as in data/raw/"
                 )
 
 
 def _trunk(stamp: dict[str, Any], model: Model) -> tuple[Any, ...]:
-    settings, key = stamp.get("settings", {}), f"{model.kind}s.{model.name}.model"
-    chosen = settings.get(key, {})
-    return chosen.get("backbone"), chosen.get("pretrained"), settings.get(f"{key}.weights")
+    settings = stamp.get("settings", {}).get(f"{model.kind}s.{model.name}.model", {})
+    return settings.get("backbone"), settings.get("pretrained"), settings.get("weights")
 
 
 def _check_trunk(model: Model) -> None:
@@ -68,8 +67,7 @@ def _check_trunk(model: Model) -> None:
         return
     from pest_models.training.trunks import create_trunk
 
-    weights = settings.weights and str(local_path(settings.weights, project_root()))
     try:
-        create_trunk(settings.backbone, pretrained=True, weights=weights)
+        create_trunk(settings.backbone, pretrained=True, weights=settings.weights)
     except PestflowError as error:
         raise PestflowError(f"{model.kind}s.{model.name}: {error}") from error

@@ -8,13 +8,12 @@ been used; the stamp keeps what really was, so the next run sees the difference.
 import ast
 import hashlib
 import json
-from dataclasses import asdict, is_dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pest_models.errors import PestflowError
-from tasks.layout import PARAMS, project_root
+from tasks.layout import PARAMS
 from tasks.params import Params
 from tasks.pipeline import Stage
 
@@ -92,21 +91,18 @@ def _settings(stage: Stage, params: Params) -> dict[str, Any]:
         for step in key.split("."):
             value = value[step] if isinstance(value, dict) else getattr(value, step)
         settings[key] = value
-        if weights := getattr(value, "weights", None):
-            settings[f"{key}.weights"] = _weights_digest(weights, f"{key}.weights")
     return dict(json.loads(json.dumps(settings, default=_plain)))
 
 
-def _plain(value: Any) -> Any:
-    return asdict(value) if is_dataclass(value) and not isinstance(value, type) else str(value)
-
-
-def _weights_digest(weights: str, key: str) -> str:
-    path = project_root() / Path(weights).expanduser()
-    if not path.is_file():
-        raise PestflowError(f"{PARAMS}: {key}: there is no file {weights}")
-    status = path.stat()
-    return _file_digest(path, status.st_size, status.st_mtime_ns)
+def _plain(settings: Any) -> dict[str, Any]:
+    """A weights file stands as its content, which may change, and not its path, which differs in a clone."""
+    plain = dict(vars(settings))
+    if weights := plain.get("weights"):
+        path = Path(weights)
+        if not path.is_file():
+            raise PestflowError(f"{PARAMS}: model.weights: there is no file {path}")
+        plain["weights"] = _file_digest(path, path.stat().st_size, path.stat().st_mtime_ns)
+    return plain
 
 
 @cache

@@ -31,7 +31,7 @@ def save_training(
     card = Card(
         kind=model.kind,
         classes=dataset.classes(),
-        settings=asdict(settings),
+        settings=asdict(settings) | {"weights": settings.weights and Path(settings.weights).name},
         preprocessing=preprocessing,
         data=describe_data(dataset, generated=model.generated),
     )

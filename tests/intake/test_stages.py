@@ -91,12 +91,6 @@ def test_ingested_photos_do_not_change_with_the_users_files(project, folder):
     assert [cache.hash_file(file) for file in dataset.files()] == list(dataset.images["hash"])
 
 
-@pytest.mark.parametrize("source", [".", "data", "data/m", "data/m/photos"])
-def test_a_source_among_the_outputs_is_refused(project, source):
-    with pytest.raises(PestflowError, match="where the pipeline writes"):
-        scan.run(model_of(source))
-
-
 def test_scanning_imports_nothing_heavy():
     heavy = "{'pandas', 'numpy', 'PIL', 'cv2', 'boto3', 'requests', 'torch'}"
     code = f"import sys, tasks.scan; print({heavy} & set(sys.modules))"

@@ -79,7 +79,8 @@ def test_one_new_photo_is_noticed(project, tmp_path):
         ("classifiers.pepper.data.sources", ["photos/leafs"], "photos/leafs"),
         ("classifiers.pepper.data.sources", ["data/pepper/photos"], "overlaps data/pepper"),
         ("classifiers.pepper.model.epoch", 2, "did you mean epochs?"),
-        ("detectors.aphids.model.weights", "trunk.safetensors", "there is no file trunk.safetensors"),
+        ("detectors.aphids.model", {"weights": "trunk.safetensors"}, "there is no file"),
+        ("detectors.aphids.model", {"weights": "params.yaml"}, "Set model.weights to a local"),
     ],
 )
 def test_a_mistake_is_one_line_and_leaves_earlier_results(project, key, value, message):

@@ -10,6 +10,7 @@ from pest_models.amwnet.settings import ClassifierSettings
 from pest_models.datasets.settings import DataSettings
 from pest_models.errors import PestflowError
 from pest_models.tddet.settings import DetectorSettings
+from tasks import scan_project
 from tasks.params import PRESETS, PublishSettings, load_params
 
 REPO = Path(__file__).parents[2]
@@ -80,6 +81,7 @@ def test_files_as_people_save_them_mean_the_same(load, text, encoding):
         ("paper}", "paper, epochs: many}", "classifiers.pepper.model.epochs is 'many'"),
         ("paper}", "paper, epochs: true}", "classifiers.pepper.model.epochs is true"),
         ("paper}", "paper, learning_rate: .nan}", "classifiers.pepper.model.learning_rate is nan"),
+        ("paper}", "paper, weights: w.safetensors}", "model.weights would go unused"),
         ("preset: fast", "preset: slow", "detectors.aphids.model.preset is slow; choose from fast"),
         ("sources: [sample]", "source: [sample]", "data.source is not a setting; did you mean sources?"),
         ("[sample]", "[]", "source"),
@@ -125,6 +127,12 @@ def test_a_wrong_request_is_refused(load, models, assignment, name, message):
     load(PARAMS)
     with pytest.raises(PestflowError, match=re.escape(message)):
         check_request(models, parse_overrides([assignment]), name)
+
+
+@pytest.mark.parametrize("source", [".", "data", "data/pepper", "data/aphids/photos", "models/pepper#train"])
+def test_a_source_among_any_models_outputs_is_refused(load, source):
+    with pytest.raises(PestflowError, match="which the pipeline overwrites"):
+        scan_project.run(load(PARAMS.replace("[leaves]", f"['{source}']")))
 
 
 def keys_and_defaults(settings, prefix=""):

@@ -96,7 +96,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", type=Path)
     parser.add_argument("--same", default="")
     parser.add_argument("--each", type=int, default=50, help="copies of each kind")
-    parser.add_argument("--seed", type=int, default=7)
+    parser.add_argument("--seed", type=int, default=8)
     parser.add_argument("--tools", nargs="+", choices=TOOLS, default=list(TOOLS))
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

@@ -22,6 +22,7 @@ ORIENTATIONS = list(product((False, True), repeat=3))  # transposed, then upside
 CELL_SIZE = 512
 CELLS_PER_ENTRY = 3  # so that a window which falls just across a cell's border still meets its entry
 MIN_LIKENESS = 0.73
+STRONG_LIKENESS = 0.86
 PAIRS_PER_PHOTO = 3
 PHOTOS_AT_ONCE = 4096
 
@@ -75,7 +76,9 @@ class LayoutIndex:
         )
         found = found.drop_duplicates("pair")
         rank = np.minimum(found.groupby("outer").cumcount(), found.groupby("inner").cumcount())
-        return found[rank < PAIRS_PER_PHOTO]
+        found = found[rank < PAIRS_PER_PHOTO]
+        # Chance likenesses multiply faster than photos do, so the doubtful pairs are rationed.
+        return found.head(max(int((found.likeness >= STRONG_LIKENESS).sum()), len(photos), 3000))
 
     def _search(self, photos: np.ndarray, families: np.ndarray) -> pd.DataFrame:
         views = self._whiten(_layouts(self.thumbnails[photos], self.waves))

@@ -1,5 +1,6 @@
 """The user's sheet of photo, field and date, matched to the photos at hand."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -54,7 +55,8 @@ def read_field_sheet(path: Path, photos: Sequence[str], order: DateOrder | None 
     spellings: dict[str, str] = {}
     for line, cells, matches in entries:
         field = " ".join(cells["field"].split())
-        visit = Visit(spellings.setdefault(folded(field), field), days[cells["date"]])
+        same_field = folded(unicodedata.normalize("NFKC", field)).rstrip(".")
+        visit = Visit(spellings.setdefault(same_field, field), days[cells["date"]])
         if not matches:
             sheet.missing.add((cells["photo"], visit))
         elif (earlier := sheet.visits.setdefault(matches[0], visit)) != visit:

@@ -25,7 +25,7 @@ STYLE: Any = {
     "svg.hashsalt": "pestflow",
     "text.parse_math": False,  # a class may be called $x$
     "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
-    "font.size": 10.5,
+    "font.size": 11,
     "text.color": INK,
     "axes.labelcolor": MUTED,
     "axes.edgecolor": LINE,
@@ -136,8 +136,8 @@ def _drawing(chart: Chart, across: str, up: str) -> Iterator[Axes]:
         matplotlib.rcdefaults()  # not the user's matplotlibrc
         matplotlib.rcParams.update(STYLE)
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the browser sets the text, in its own fonts
-        figure = Figure(figsize=(5.2, 3.4))
-        axes = figure.add_axes((0.135, 0.145, 0.84, 0.83), xlabel=across, ylabel=up)
+        figure = Figure(figsize=(5, 3.3))
+        axes = figure.add_axes((0.15, 0.15, 0.82, 0.82), xlabel=across, ylabel=up)
         yield axes
         svg = io.BytesIO()
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))

@@ -92,7 +92,7 @@ def sheet(tmp_path, text):
         "3.6.2025;North;img_1\r\n;;\r\n24.6.2025; South ;img_2.jpg\r\n;Total;2\r\n",
         "File\tPlot\tDay\tNotes\nC:\\Scouting\\north\\IMG_1.JPG\tNorth\t3 June 2025\n"
         "IMG_2.JPG\tSouth\t2025-06-24\twet\n"
-        "File\tPlot\tDay\tNotes\nIMG_2.JPG\tSOUTH\t24/06/2025\n",
+        "File\tPlot\tDay\tNotes\nIMG_2.JPG\t\uff33OUTH.\t24/06/2025\n",
     ],
 )
 def test_sheets_as_people_save_them(tmp_path, text):

@@ -20,6 +20,8 @@ from pest_models.datasets.tables import (
     Dataset,
 )
 
+SPLIT_AFRESH = "set data.keep_source_splits to false and delete the model's ledger in splits/"
+
 
 @dataclass(frozen=True)
 class Suite:
@@ -63,7 +65,7 @@ def _set_aside(dataset: Dataset, settings: DataSettings) -> Suite:
     )
     leaking = dataset.problems.problem.str.startswith(LEAKS).sum() > aside.sum() / 2
     advice = (
-        "most leak across the source's own splits: set data.keep_source_splits to false to split afresh"
+        f"most leak across the source's own splits: {SPLIT_AFRESH}"
         if leaking
         else "mend what problems.csv lists, or raise data.max_set_aside"
     )
@@ -152,6 +154,6 @@ def _classes(used: Dataset, kind: Kind) -> Suite:
     }
     advice = (
         "a class needs photos of three groups or more, and a place in each of the source's own splits: "
-        "add photos, merge or drop it in data.class_map, or set data.keep_source_splits to false"
+        f"add photos, merge or drop it in data.class_map, or {SPLIT_AFRESH}"
     )
     return Suite("classes", pd.DataFrame(rows, columns=["about", "label", "examples"]), checks, advice)

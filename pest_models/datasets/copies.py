@@ -62,26 +62,28 @@ def _sets(links: list[Link]) -> Iterator[dict[int, np.ndarray]]:
 
 
 class _Merit:
-    """The best copy: a source's held-out one, a labelled one, the largest, the widest, the least worn."""
+    """The best copy: a source's held-out one, a labelled one, the widest, the largest, the least worn."""
 
     def __init__(self, used: Dataset) -> None:
         images = used.images
         labelled = (images.label != "") | images.path.isin(used.boxes.path)
-        self.first = list(
-            zip(rank(images.split).clip(0), labelled, images.width * images.height, strict=True)
-        )
+        self.first = list(zip(rank(images.split).clip(0), labelled, strict=True))
+        self.pixels = (images.width * images.height).tolist()
         self.sizes, self.paths = images["size"].tolist(), images.path.tolist()
         self.signatures = images.signature.to_numpy()
 
     def best(self, frames: dict[int, np.ndarray]) -> int:
         views = {photo: abs(np.linalg.det(frame)) for photo, frame in frames.items()}
         burnt = {photo: signatures.quality(self.signatures[photo]).burnt for photo in frames}
+        largest = max(self.pixels[photo] for photo in frames)
         widest, least_burnt = max(views.values()), min(burnt.values())
         return max(
             sorted(frames, key=lambda photo: (len(self.paths[photo]), self.paths[photo])),
             key=lambda photo: (
                 *self.first[photo],
+                self.pixels[photo] > largest / 2,
                 views[photo] > 0.98 * widest,
+                self.pixels[photo],
                 burnt[photo] < least_burnt + 0.005,
                 self.sizes[photo],
             ),
@@ -103,16 +105,19 @@ class _Boxes:
 
     def _unmatched(self, photo: int, other: int, transform: np.ndarray) -> bool:
         """Whether a box of `photo` that `other` shows whole has no like among those of `other`."""
-        own, others = self.rows.get(photo, []), self.rows.get(other, [])
-        targets = self._moved(other, np.eye(3))
-        for box, label in zip(self._moved(photo, transform), self.labels[own], strict=True):
+        # Boxes are cut to what both photos show, as a crop would have cut them.
+        low, high = np.tile(np.sort(transform[:2] @ [[0, 1], [0, 1], [1, 1]], axis=1).T, 2)
+        targets = self._moved(other, np.eye(3)).clip(low, high)
+        target_labels = self.labels[self.rows.get(other, [])]
+        for box, label in zip(
+            self._moved(photo, transform), self.labels[self.rows.get(photo, [])], strict=True
+        ):
             if box.min() < -ALIGNMENT_TOLERANCE or box.max() > 1 + ALIGNMENT_TOLERANCE:
                 continue
-            if np.minimum(box[2:], 1 - box[:2]).min() < ALIGNMENT_TOLERANCE:  # a sliver that a crop left
+            if np.minimum(box[2:], 1 - box[:2]).min() < 3 * ALIGNMENT_TOLERANCE:  # a crop may drop a sliver
                 continue
             slack = np.tile(box[2:] - box[:2], 2) * BOX_TOLERANCE + ALIGNMENT_TOLERANCE
-            alike = (np.abs(targets - box) <= slack).all(axis=1)
-            if not (alike & (self.labels[others] == label)).any():
+            if not ((np.abs(targets - box) <= slack).all(axis=1) & (target_labels == label)).any():
                 return True
         return False
 

@@ -9,11 +9,11 @@ from pest_models.datasets.copies import settle_copies
 from pest_models.datasets.duplicates import Link, connected, find_links
 from pest_models.datasets.settings import DataSettings
 from pest_models.datasets.splits import assign_splits, rank
-from pest_models.datasets.tables import PROBLEM_COLUMNS, SET_ASIDE, SPLITS, USED, Dataset
+from pest_models.datasets.tables import PROBLEM_COLUMNS, SET_ASIDE, USED, Dataset
 from pest_models.errors import PestflowError
 
 LEAKS = "the source's split leaks"
-MAX_TRAINING_LOSS = 0.25  # of the remembered training photos, when groups join them to held-out ones
+MAX_TRAINING_LOSS = 0.25  # of the photos left for training
 
 
 class LedgerOutgrown(PestflowError):
@@ -38,7 +38,7 @@ def curate(
     kept = replace(used, images=images).used()
     splits = images.group.map(assign_splits(kept, remembered, settings, seed)) if len(kept.images) else ""
     images["split"] = pd.Series(splits, images.index, dtype="str").where(images.status == USED, "")
-    _check_training_survives(earlier, images)
+    _check_training_survives(earlier, images, settings)
 
     rows = everything.index[everything.status == USED]
     everything = everything.assign(split="")
@@ -84,11 +84,15 @@ def _earlier_ranks(images: pd.DataFrame, ledger: pd.DataFrame | None) -> pd.Seri
     return pd.Series(known.reindex(images.hash, fill_value=-1).to_numpy(np.int64), images.index)
 
 
-def _check_training_survives(earlier: pd.Series, images: pd.DataFrame) -> None:
-    trained = images.split[(earlier == 0) & (images.status == USED)]
-    moved = int((trained != SPLITS[0]).sum())
-    if moved > max(10, MAX_TRAINING_LOSS * len(trained)):
+def _check_training_survives(earlier: pd.Series, images: pd.DataFrame, settings: DataSettings) -> None:
+    """Groups given after the first run can tie most photos to one that the ledger holds out."""
+    free = (images.status == USED) & (earlier <= 0)
+    pulled = free & (earlier.groupby(images.group).transform("max") > 0)
+    trained = free & (earlier == 0)
+    # Of new photos, the held-out share is expected to join held-out groups.
+    expected = (settings.val_share + settings.test_share) * (free & ~trained).sum()
+    if pulled.sum() > expected + max(10, MAX_TRAINING_LOSS * free.sum()):
         raise LedgerOutgrown(
-            f"{moved:,} of the {len(trained):,} training photos now share a group with held-out photos, "
-            "so the earlier splits leaked"
+            f"{pulled.sum():,} of the {free.sum():,} photos left for training share a group with photos "
+            "that were held out earlier"
         )

@@ -1,6 +1,7 @@
 """The data report: a page of its own for `inspect`, and a section of the pipeline's report."""
 
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -16,4 +17,6 @@ def data_section(folder: Path) -> Markup:
 
 
 def data_page(findings: dict[str, Any], sources: Sequence[str], generated: bool) -> str:
-    return render("data_page.html", data=findings, sources=sources, generated=generated)
+    # A signed address carries a secret, and reports get passed around.
+    names = [re.sub(r"(?<=://)[^/]*@|\?.*", "", source) if "://" in source else source for source in sources]
+    return render("data_page.html", data=findings, sources=names, generated=generated)

@@ -104,3 +104,22 @@ def test_boxes_of_copies_are_compared_in_one_frame(boxes, differ, scene, dataset
     )
     assert images.status.tolist() == ["used", "duplicate"]
     assert problems.problem.str.contains("boxes differ").any() == differ
+
+
+@pytest.mark.parametrize("bars", ["black", "white"])
+def test_a_photo_turned_inside_its_old_frame_is_a_copy_with_the_same_boxes(bars, scene, dataset_of):
+    photo = scene(0, (320, 240))
+    rows = [{"image": photo.rotate(90, fillcolor=bars)}, {"image": photo}]
+    boxes = [("1.jpg", "aphid", 20, 40, 80, 60), ("0.jpg", "aphid", 80, 200, 100, 240)]  # cut by the turn
+    images, problems = curated(dataset_of(rows, boxes))
+    assert images.status.tolist() == ["duplicate", "used"]
+    assert problems.action.tolist() == ["duplicate"]
+
+
+def test_a_copy_turned_by_any_angle_stays_with_its_original(scene, dataset_of):
+    photos = [scene(0, (200, 200)), scene(1, (200, 200))]
+    turned = [
+        photo.rotate(angle, Image.Resampling.BICUBIC) for photo, angle in zip(photos, (25, 130), strict=True)
+    ]
+    images, _ = curated(dataset_of([{"image": image} for image in photos + turned]))
+    assert images.group.tolist() == ["0.jpg", "1.jpg"] * 2

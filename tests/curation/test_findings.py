@@ -9,7 +9,7 @@ from pest_models.datasets.curation import curate
 from pest_models.datasets.findings import describe, write_findings
 from pest_models.datasets.settings import DataSettings
 from pest_models.datasets.shortcuts import random_split_leak, shortcut_scores
-from pest_models.reporting.data_report import data_section
+from pest_models.reporting.data_report import data_page, data_section
 
 SETTINGS = DataSettings()
 
@@ -62,3 +62,10 @@ def test_the_report_shows_copies_side_by_side_and_keeps_text_as_text(scene, data
     assert name in card.text_content()
     assert "<i>aphid" in page.text_content()
     assert not page.xpath("//*[@onclick]")
+
+
+def test_the_page_leaves_secrets_out_of_addresses(dataset_of):
+    findings = describe(curate(dataset_of([{}]), SETTINGS, 0), SETTINGS)
+    page = data_page(findings, ["https://me:secret@example.org/a.zip?token=secret"], generated=False)
+    assert "https://example.org/a.zip<" in page
+    assert "secret" not in page

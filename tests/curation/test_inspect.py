@@ -42,7 +42,7 @@ def test_the_command_writes_its_tables_and_loads_no_heavy_library(source, tmp_pa
     assert images.loc["rust/plant0_1.jpg", ["label", "width", "height"]].tolist() == ["spot", 240, 200]
     assert images.group[images.status == "used"].nunique() == 2
     problems = pd.read_csv(tmp_path / "out/problems.csv", index_col="path")
-    assert problems.action["healthy/broken.jpg"] == "set aside"
+    assert problems.index[problems.action == "set aside"].tolist() == ["healthy/broken.jpg"]
     assert (tmp_path / "out/boxes.csv").read_text().startswith("path,label,xmin,ymin,xmax,ymax")
     assert "Duplicates: 2 photos in 1 set" in (tmp_path / "out/report.html").read_text()
 

@@ -7,12 +7,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pest_models.amwnet.settings import PRESETS
 from pest_models.datasets.curation import LedgerOutgrown, curate
 from pest_models.datasets.ledger import read_ledger, write_ledger
 from pest_models.datasets.settings import DataSettings
 from pest_models.datasets.splits import assign_splits, folds
 from pest_models.datasets.tables import BOX_COLUMNS, SPLITS, Dataset
 from pest_models.errors import PestflowError
+from tasks import curate as curate_stage
+from tasks.params import Model
 
 DEFAULTS = DataSettings()
 NOTHING = pd.Series(dtype="int64")
@@ -135,8 +138,15 @@ def test_held_out_photos_stay_out_whatever_is_added(scene, dataset_of, tmp_path)
 
 def test_new_groups_that_would_empty_training_are_refused(dataset_of, tmp_path):
     curate_with_ledger(dataset_of([{}] * 20), tmp_path / "ledger.csv")
-    with pytest.raises(LedgerOutgrown, match="14 of the 14 training photos"):
+    with pytest.raises(LedgerOutgrown, match="14 of the 14 photos"):
         curate_with_ledger(dataset_of([{"group": "plot"}] * 20), tmp_path / "ledger.csv")
+
+
+def test_a_leaking_split_is_not_carried_over_when_splitting_afresh(dataset_of, tmp_path):
+    dataset = dataset_of([{"group": str(n // 5), "split": "train" if n % 5 else "test"} for n in range(40)])
+    curate_with_ledger(dataset, tmp_path / "ledger.csv")
+    with pytest.raises(LedgerOutgrown, match="32 of the 32 photos"):
+        curate(dataset, replace(DEFAULTS, keep_source_splits=False), 0, read_ledger(tmp_path / "ledger.csv"))
 
 
 def test_test_wins_in_a_ledger_that_git_could_not_merge(dataset_of, tmp_path):
@@ -148,3 +158,14 @@ def test_test_wins_in_a_ledger_that_git_could_not_merge(dataset_of, tmp_path):
     ledger.write_text(f"hash,split\n{digest},holdout\n")
     with pytest.raises(PestflowError, match="line 2"):
         read_ledger(ledger)
+
+
+def test_the_stage_says_when_the_ledger_overrules_a_new_share(dataset_of, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    model = Model(name="leaf", kind="classifier", seed=0, data=DEFAULTS, model=PRESETS["fast"])
+    dataset_of([{}] * 20).save(model.paths.ingested)
+    curate_stage.run(model)
+    first = (model.paths.curated / "images.parquet").read_bytes()
+    curate_stage.run(replace(model, data=replace(DEFAULTS, test_share=0.3)))
+    assert (model.paths.curated / "images.parquet").read_bytes() == first
+    assert "test has 15% of the photos, not 30%" in capsys.readouterr().out

@@ -3,6 +3,7 @@
 A suite is a table and the expectations it must meet. The table's `about` column names a row to the user.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import great_expectations.expectations as gxe
@@ -27,7 +28,7 @@ SPLIT_AFRESH = "set data.keep_source_splits to false and delete the model's ledg
 class Suite:
     name: str
     table: pd.DataFrame
-    checks: dict[str, gxe.Expectation]  # by the sentence that holds when they pass
+    checks: Mapping[str, gxe.Expectation]  # by the sentence that holds when they pass
     advice: str = ""
 
 
@@ -85,7 +86,9 @@ def _rows(dataset: Dataset) -> Suite:
 def _photos(used: Dataset, kind: Kind) -> Suite:
     table = used.images[["split", "group", "label", "hash"]].assign(about=used.images.path)
     checks = {
-        "Every photo in use has a split": gxe.ExpectColumnValuesToBeInSet(column="split", value_set=SPLITS),
+        "Every photo in use has a split": gxe.ExpectColumnValuesToBeInSet(
+            column="split", value_set=[*SPLITS]
+        ),
         "Every photo in use has a group": gxe.ExpectColumnValuesToNotBeInSet(column="group", value_set=[""]),
         "No file is used twice": gxe.ExpectColumnValuesToBeUnique(column="hash"),
     }

@@ -52,7 +52,7 @@ def _run_suites(suites: list[Suite]) -> list[dict[str, Any]]:
             gx.ExpectationSuite(suite.name, list(suite.checks.values())),
             result_format={"result_format": "SUMMARY", "partial_unexpected_count": EXAMPLES},
         )
-        results = {result.expectation_config.description: result for result in outcome.results}
+        results = {result.expectation.description: result for result in outcome.results}
         for name in suite.checks:
             success, found = bool(results[name].success), results[name].result
             observed = "" if success else "; ".join(filter(None, [_describe(found, suite), suite.advice]))

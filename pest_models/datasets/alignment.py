@@ -83,8 +83,9 @@ def _refine(outer: np.ndarray, inner: np.ndarray, warp: np.ndarray, steps: int) 
     start = (into_outer @ warp @ from_inner)[:2].astype(np.float32)
     template = inner[rim:-rim, rim:-rim]
     stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, steps, 1e-4)
+    no_mask = np.empty(0, np.uint8)
     try:
-        _, found = cv2.findTransformECC(template, outer, start, cv2.MOTION_AFFINE, stop, None, 1)
+        _, found = cv2.findTransformECC(template, outer, start, cv2.MOTION_AFFINE, stop, no_mask, 1)
     except cv2.error:  # how OpenCV says that the two do not correlate
         return None
     return np.linalg.inv(into_outer) @ np.vstack([found, [0, 0, 1]]) @ _to_pixels(len(inner), rim)

@@ -4,6 +4,7 @@ import sys
 import pandas as pd
 import pytest
 
+from pest_models.datasets import signatures
 from pest_models.datasets.settings import DataSettings
 from pest_models.errors import PestflowError
 from pest_models.reporting.inspection import inspect_sources
@@ -61,3 +62,13 @@ def test_a_source_with_nothing_readable_still_gets_its_report(tmp_path):
     (tmp_path / "photos/rust/a.jpg").write_bytes(b"not a photo")
     findings = inspect_sources(DataSettings(sources=(str(tmp_path / "photos"),)), tmp_path / "out")
     assert (findings["used"], findings["set_aside"]) == (0, 1)
+
+
+def test_a_second_look_decodes_only_what_is_new(source, scene, tmp_path, monkeypatch):
+    settings = DataSettings(sources=(str(source),))
+    inspect_sources(settings, tmp_path / "out")
+    scene(9, (100, 90)).save(source / "rust" / "new.jpg")
+    decoded, summarise = [], signatures.signature
+    monkeypatch.setattr(signatures, "signature", lambda image: decoded.append(image.size) or summarise(image))
+    assert inspect_sources(settings, tmp_path / "out")["used"] == 5
+    assert decoded == [(100, 90)]

@@ -14,7 +14,7 @@ from pest_models.inference.overlaps import areas, suppress
 from pest_models.inference.runtime import Network, load_network
 from pest_models.metrics.counts import count_interval
 
-LOWEST_SCORE = 0.03  # what AP is scored down to
+LOWEST_SCORE = 0.05  # what AP is scored down to
 
 
 class Detections(NamedTuple):

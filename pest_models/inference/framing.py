@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 from PIL import Image
 
@@ -40,16 +41,18 @@ class Framing:
         return math.ceil(side / self.multiple) * self.multiple
 
     def windows(self, photo: Image.Image) -> Iterator[Window]:
-        """Each is scaled by itself, so memory does not grow with the photo's scaled size."""
+        """Enlarged one at a time, so memory does not grow with the photo's scaled size."""
         size = np.array(self.scaled_size(*photo.size))
+        source = scaled(photo, *np.minimum(size, photo.size))
+        step = source.shape[1::-1] / size
         for spans in product(self.spans(size[0]), self.spans(size[1])):
             origin, side, core_start, core_end = np.array(spans).T
-            origin, side = origin.astype(int), side.astype(int)
-            shown = np.minimum(side, size - origin)
-            area = np.concatenate([origin, origin + shown]) * np.tile(photo.size, 2) / np.tile(size, 2)
-            scaled = photo.resize(tuple(shown), Image.Resampling.BILINEAR, box=tuple(area))
-            pixels = np.asarray(scaled.crop((0, 0, *side)))
-            yield Window(pixels, origin, np.concatenate([core_start, core_end]))
+            shown = np.minimum(side, size - origin).astype(int)
+            # OpenCV counts from pixel centres, boxes from pixel edges.
+            to_source = np.column_stack([np.diag(step), (origin + 0.5) * step - 0.5])
+            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+            pixels = cv2.warpAffine(source, to_source, shown, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+            yield Window(on_black(pixels, *side.astype(int)), origin, np.concatenate([core_start, core_end]))
 
     def spans(self, length: int) -> list[tuple[int, int, float, float]]:
         """Along one axis, each window's start and side, and its core's start and end."""
@@ -60,3 +63,13 @@ class Framing:
         starts = [index * (length - side) // (count - 1) for index in range(count)]
         seams = [-math.inf, *((starts[i] + side + starts[i + 1]) / 2 for i in range(count - 1)), math.inf]
         return [(start, side, seams[index], seams[index + 1]) for index, start in enumerate(starts)]
+
+
+def scaled(photo: Image.Image, width: int, height: int) -> np.ndarray:
+    method = cv2.INTER_AREA if width < photo.width else cv2.INTER_LINEAR
+    return cv2.resize(np.asarray(photo), (width, height), interpolation=method)
+
+
+def on_black(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
+    """Padded at the right and the bottom."""
+    return np.pad(pixels, ((0, height - pixels.shape[0]), (0, width - pixels.shape[1]), (0, 0)))

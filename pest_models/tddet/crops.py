@@ -5,11 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import cv2
 import numpy as np
-from PIL import Image
 
 from pest_models.datasets.photos import open_photo
 from pest_models.datasets.tables import Dataset
-from pest_models.inference.framing import Framing
+from pest_models.inference.framing import Framing, scaled
 from pest_models.inference.overlaps import areas
 from pest_models.metrics.detection import truths_of
 from pest_models.progress import track
@@ -33,7 +32,7 @@ class CropSource:
 
             def decode(index: int) -> bytes:
                 photo = open_photo(files[index], at_least=int(stored[index].min()))
-                return photo.resize(tuple(stored[index]), Image.Resampling.BILINEAR).tobytes()
+                return scaled(photo, *stored[index]).tobytes()
 
             files = train.files()
             with ThreadPoolExecutor(4) as pool:
@@ -47,6 +46,24 @@ class CropSource:
         self.insects = np.concatenate(
             [places(index, truth.boxes[~truth.ignored]) for index, truth in enumerate(self.truths)]
         )
+        busy = []
+        for index, pixels in enumerate(self.photos):
+            grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
+            sigma = 3 * min(1, 1 / self.factors[index])
+            blob = (
+                np.abs(cv2.GaussianBlur(grey, (0, 0), sigma) - cv2.GaussianBlur(grey, (0, 0), 2 * sigma))[
+                    ::2, ::2
+                ]
+                ** 3
+            )
+            odds = np.cumsum(blob.ravel(), dtype=float)
+            ys, xs = np.unravel_index(odds.searchsorted((np.arange(64) + 0.5) / 64 * odds[-1]), blob.shape)
+            busy.append(
+                np.column_stack(
+                    [np.full(64, index), np.column_stack([xs, ys]) * self.sizes[index] / blob.shape[::-1]]
+                )
+            )
+        self.busy = np.concatenate(busy)
         counts = np.bincount(self.insects[:, 0].astype(int))[self.insects[:, 0].astype(int)]
         odds = counts ** -x.get("even", 0.0)
         self.cumulative_odds = np.cumsum(odds / odds.sum())
@@ -55,6 +72,8 @@ class CropSource:
         """A crop around an insect, around one of the model's `mistakes` (see `places`), or anywhere."""
         x = self.x
         choice = random.random()
+        if x.get("busy"):
+            mistakes = self.busy
         if choice < x.get("anywhere", 0.25):
             index = random.integers(len(self.photos))
             centre = random.random(2) * self.sizes[index]

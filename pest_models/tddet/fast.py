@@ -12,6 +12,7 @@ from pest_models.tddet.paper import PRIOR_LOGIT
 from pest_models.tddet.pyramid import TopDown, by_point, grid_points
 from pest_models.tddet.settings import DetectorSettings
 from pest_models.tddet.tfpn import TFPN, resize
+from pest_models.training.device import divisor
 
 COARSEST_STRIDE = 16
 NEIGHBOURHOOD = 4  # a box picks its positives among the 4 x 4 points nearest its centre
@@ -86,47 +87,43 @@ class FastTDDet(nn.Module):
     def loss(self, network: nn.Module, photos: Tensor, targets: Targets) -> Tensor:
         """`network` is this module as the training loop wraps it."""
         logits, boxes = (output.flatten(0, 1) for output in network(photos))
-        points, owners = choose_positives(boxes.detach(), logits.detach(), targets, self.x)
-        predicted, wanted = boxes[points], targets.boxes[owners]
+        points, won = choose_positives(boxes.detach(), logits.detach(), targets, self.x)
+        predicted, wanted = boxes[points], targets.boxes[:, None]
         overlap, union = overlap_and_union(predicted, wanted)
         hull = area(
-            torch.maximum(predicted[:, 2:], wanted[:, 2:]) - torch.minimum(predicted[:, :2], wanted[:, :2])
+            torch.maximum(predicted[..., 2:], wanted[..., 2:])
+            - torch.minimum(predicted[..., :2], wanted[..., :2])
         )
         giou_loss = 1 - overlap / union + (hull - union) / hull
-        quality = torch.zeros_like(logits)
         iou = (overlap / union).detach()
         if self.x.get("q") == "hard":
             iou = torch.ones_like(iou)
         if self.x.get("q") == "sharp":
             iou = torch.sigmoid((iou - 0.5) * 10)
-        quality[points, targets.labels[owners]] = iou
+        slots = (points * logits.shape[1] + targets.labels[:, None]).flatten()
+        quality = logits.new_zeros(logits.numel()).index_add(0, slots, (iou * won).flatten()).view_as(logits)
         entropy = functional.binary_cross_entropy_with_logits(logits, quality, reduction="none")
         weight = (logits.sigmoid() - quality).square()
         if self.x.get("vfl"):
             weight = torch.where(quality > 0, 1.0, logits.sigmoid().detach() ** 1.5)
-        counted = targets.counted.index_fill(0, points, True)
-        focal = entropy * weight * counted[:, None]
-        return (focal.sum() + self.x.get("box", 2.0) * giou_loss.sum()) / max(
-            len(points), self.x.get("floor", 1) * len(photos)
-        )
+        if self.x.get("bce"):
+            weight = self.x["bce"]
+        focal = entropy * weight * (targets.counted[:, None] | (quality > 0))
+        return (focal.sum() + self.x.get("box", 2.0) * (giou_loss * won).sum()) / divisor(won.sum(), 16)
 
 
 def choose_positives(boxes: Tensor, logits: Tensor, targets: Targets, x: dict) -> tuple[Tensor, Tensor]:
-    """Each box's best few points, and for each of those the one box it fits best."""
+    """Each box's best few points (n, k), and whether it won each from the other boxes that want it."""
     fit = targets.nearness
     if x.get("dyn"):
         overlap, union = overlap_and_union(boxes[targets.candidates], targets.boxes[:, None])
         fit = (
-            fit
+            fit ** x.get("near", 1)
             * (overlap / union + 0.01) ** x["dyn"]
             * logits[targets.candidates, targets.labels[:, None]].sigmoid() ** x.get("dyns", 0.5)
         )
     fit, picks = fit.topk(x.get("k", 4), dim=1)
-    points = targets.candidates.gather(1, picks).flatten()
-    owners = torch.arange(len(fit), device=fit.device).repeat_interleave(fit.shape[1])
-    order = fit.flatten().argsort(descending=True, stable=True)
-    points, owners = points[order], owners[order]
-    ranks = torch.arange(len(points), device=fit.device)
-    first_claim = ranks.new_zeros(len(boxes)).scatter_reduce(0, points, ranks, "amin", include_self=False)
-    won = (first_claim[points] == ranks).nonzero()[:, 0]
-    return points[won], owners[won]
+    points = targets.candidates.gather(1, picks)
+    ranks = fit.flatten().argsort(stable=True).argsort()
+    best_claim = ranks.new_zeros(len(boxes)).scatter_reduce(0, points.flatten(), ranks, "amax")
+    return points, (best_claim[points] == ranks.view_as(points)) & (fit > 0)

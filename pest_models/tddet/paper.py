@@ -12,6 +12,7 @@ from torchvision.ops import sigmoid_focal_loss
 from pest_models.tddet.boxes import Annotated, cells_within, overlap_and_union
 from pest_models.tddet.pyramid import Pyramid, by_point, grid_points
 from pest_models.tddet.settings import DetectorSettings
+from pest_models.training.device import divisor
 
 BACKGROUND, IGNORED = -1, -2
 PRIOR_LOGIT = -math.log(99)  # scores start at 0.01
@@ -64,9 +65,11 @@ class PaperTDDet(nn.Module):
 
 
 def tower(width: int) -> nn.Sequential:
-    return nn.Sequential(
-        *(layer for _ in range(4) for layer in (head_convolution(width, width), nn.ReLU(True)))
-    )
+    """Without normalisation, so it starts from weights that keep the signal's size."""
+    convolutions = [head_convolution(width, width) for _ in range(4)]
+    for convolution in convolutions:
+        nn.init.kaiming_normal_(convolution.weight, nonlinearity="relu")
+    return nn.Sequential(*(layer for convolution in convolutions for layer in (convolution, nn.ReLU(True))))
 
 
 def head_convolution(inputs: int, outputs: int, bias: float = 0.0) -> nn.Conv2d:
@@ -79,7 +82,7 @@ def head_convolution(inputs: int, outputs: int, bias: float = 0.0) -> nn.Conv2d:
 def fcos_losses(logits: Tensor, boxes: Tensor, centreness: Tensor, targets: Targets) -> Tensor:
     """Eq. 3, 4 and 5. Masks stand in for indexing, so a GPU never waits for the count of positives."""
     positive = targets.labels >= 0
-    positives = positive.sum().clamp(min=1)
+    positives = divisor(positive.sum(), 1)
     wanted = targets.labels[..., None] == torch.arange(logits.shape[-1], device=logits.device)
     focal = sigmoid_focal_loss(logits, wanted.float()) * (targets.labels != IGNORED)[..., None]
     overlap, union = overlap_and_union(boxes, targets.boxes)
@@ -88,7 +91,7 @@ def fcos_losses(logits: Tensor, boxes: Tensor, centreness: Tensor, targets: Targ
     return torch.stack(
         [
             focal.sum() / positives,
-            box.sum() / targets.centreness.sum().clamp(min=1e-6),
+            box.sum() / divisor(targets.centreness.sum(), 1e-6),
             (centre * positive).sum() / positives,
         ]
     )

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from PIL import Image
 from torch import Tensor, nn
 
 from pest_models.datasets.photos import open_photo
 from pest_models.datasets.tables import Dataset
 from pest_models.inference.card import Card
-from pest_models.inference.detector import Detections, Detector
-from pest_models.inference.framing import Framing
+from pest_models.inference.detector import LOWEST_SCORE, Detector
+from pest_models.inference.framing import Framing, on_black, scaled
 from pest_models.metrics.detection import IOUS, MISS, SIZES, ap50, match, truths_of
 from pest_models.tddet.baselines import Baseline
 from pest_models.tddet.boxes import Annotated
@@ -61,16 +60,19 @@ class Recipe:
     def stacked(self, batch: list[Annotated]) -> tuple[Tensor, Any]:
         return torch.from_numpy(np.stack([photo.pixels for photo in batch])), self.network.targets(batch)
 
-    def detector(self, network: Any) -> Detector:
-        """The network under training, as prediction will use it."""
-        card = Card(
+    def card(self) -> Card:
+        """Before any threshold is chosen."""
+        return Card(
             kind="detector",
             classes=self.classes,
             settings=asdict(self.settings),
             preprocessing=asdict(self.framing),
-            thresholds={"score": 0.03},
+            thresholds={"score": LOWEST_SCORE},
         )
-        return Detector(card, as_network(Deployable(network)))
+
+    def detector(self, network: Any) -> Detector:
+        """The network under training, as prediction will use it."""
+        return Detector(self.card(), as_network(Deployable(network)))
 
     def validate(self, network: nn.Module, done: int) -> Row:
         detector = self.detector(network)
@@ -185,17 +187,17 @@ class OnWholePhotos(Recipe):
             draws.append((order[place], flips[place]))
         # Padded for the whole batch, so that a photo looks the same however the batch is shared out.
         width, height = np.max([framing.scaled_size(*self.sizes[index]) for index, _ in draws], axis=0)
-        canvas = (0, 0, framing.padded(width), framing.padded(height))
+        canvas = (framing.padded(width), framing.padded(height))
         return self.stacked([self.photo(index, flip, framing, canvas) for index, flip in draws[share]])
 
-    def photo(self, index: int, flip: bool, framing: Framing, canvas: tuple[int, int, int, int]) -> Annotated:
+    def photo(self, index: int, flip: bool, framing: Framing, canvas: tuple[int, int]) -> Annotated:
         size, truth = framing.scaled_size(*self.sizes[index]), self.truths[index]
-        image = open_photo(self.files[index], at_least=min(size)).resize(size, Image.Resampling.BILINEAR)
+        pixels = scaled(open_photo(self.files[index], at_least=min(size)), *size)
         boxes = truth.boxes * np.tile(size / self.sizes[index], 2)
         if flip:
-            image = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
+            pixels = pixels[:, ::-1]
             boxes[:, [0, 2]] = size[0] - boxes[:, [2, 0]]
-        pixels = np.asarray(image.crop(canvas))
+        pixels = on_black(pixels, *canvas)
         return Annotated(pixels, boxes[~truth.ignored], truth.labels[~truth.ignored], boxes[truth.ignored])
 
     def epochs_after(self, done: int) -> float:

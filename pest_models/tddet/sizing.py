@@ -11,7 +11,7 @@ from pest_models.inference.framing import Framing
 from pest_models.tddet.settings import DetectorSettings
 
 MOST_ENLARGEMENT = 4.0  # beyond it a photo only costs more
-WINDOW_SIDE = 1280
+WINDOW_SIDE = 1536
 CROPS_PER_BOX = 12
 FEWEST_STEPS, MOST_STEPS = 300, 12_000
 
@@ -35,7 +35,7 @@ def fit_to_data(settings: DetectorSettings, train: Dataset) -> tuple[DetectorSet
         )
         framing, factors = Framing(diagonal=round(diagonal)), diagonal / diagonals
     else:
-        scale = round(min(settings.box_size / float(np.median(sizes)), MOST_ENLARGEMENT), 3)
+        scale = to_quarter_octave(min(settings.box_size / float(np.median(sizes)), MOST_ENLARGEMENT))
         framing, factors = Framing(scale=scale), np.full(len(sizes), scale)
 
     large_box = np.percentile(sides.max(1) * factors, 99)
@@ -44,5 +44,15 @@ def fit_to_data(settings: DetectorSettings, train: Dataset) -> tuple[DetectorSet
     window = max(WINDOW_SIDE // crop, 3) * crop
     return (
         replace(settings, crop_size=crop, steps=settings.steps or steps),
-        replace(framing, multiple=crop, window=window, overlap=crop),
+        replace(
+            framing,
+            multiple=crop,
+            window=window,
+            overlap=max(crop // 2, min(math.ceil(1.5 * large_box), crop)),
+        ),
     )
+
+
+def to_quarter_octave(scale: float) -> float:
+    """So that a few added photos do not move the scale."""
+    return round(2 ** (round(4 * math.log2(scale)) / 4), 4)

@@ -29,3 +29,12 @@ def as_network(module: torch.nn.Module) -> Network:
         return [output.float().cpu().numpy() for output in outputs]
 
     return run
+
+
+def divisor(count: torch.Tensor, at_least: float) -> torch.Tensor:
+    """What to divide a summed loss by, so that sharing a batch among processes does not change its gradient."""
+    total, processes = count.float().clone(), 1
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        torch.distributed.all_reduce(total)
+        processes = torch.distributed.get_world_size()
+    return total.clamp(min=at_least) / processes

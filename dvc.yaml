@@ -243,6 +243,7 @@ stages:
         - data/${key}/curated
       params:
         - seed
+        - classifiers.${key}.model
       outs:
         - results/${key}/evaluate/metrics.json
         - results/${key}/evaluate/model.json

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+SEARCHABLE = ("batch_size", "beta", "gamma", "trunk_rate", "weight_decay")
+
 
 @dataclass(frozen=True, kw_only=True)
 class SearchSettings:
@@ -14,6 +16,17 @@ class SearchSettings:
     grid: int = field(default=5, metadata={"ge": 2})  # values a setting is rounded to, both bounds included
     trial_share: float = field(default=0.25, metadata={"gt": 0, "le": 1})  # of the final training's steps
     cluster: str | None = None  # address of a Dask scheduler that runs the trials
+
+    def __post_init__(self) -> None:
+        if self.rates[0] <= 0:
+            raise ValueError("search.rates must be above 0")
+        for name, (low, high) in {"rates": self.rates, **self.also}.items():
+            if not 0 <= low < high:
+                raise ValueError(f"search: the bounds of {name} must be [low, high], from 0 up")
+        if unknown := sorted(set(self.also) - set(SEARCHABLE)):
+            raise ValueError(
+                f"search.also: {unknown[0]} cannot be searched; these can: {', '.join(SEARCHABLE)}"
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,11 +50,19 @@ class ClassifierSettings:
     epochs: int | None = field(default=None, metadata={"ge": 1})  # null follows the dataset's size
     batch_size: int = field(default=16, metadata={"ge": 2})
     learning_rate: float | None = field(default=None, metadata={"gt": 0})  # null searches for it
+    trunk_rate: float = field(default=0.1, metadata={"gt": 0})  # a pretrained trunk's share of that rate
+    views: int = field(default=3, metadata={"ge": 1})  # augmented copies of a photo that frozen blocks see
     weight_decay: float = field(default=0.05, metadata={"ge": 0})
     expand_to: int | None = field(default=None, metadata={"ge": 1})  # photos in all, after expansion
     search: SearchSettings = field(default_factory=SearchSettings)
 
     folds: int | None = field(default=None, metadata={"ge": 2})  # also cross-validate, by group
+
+    def __post_init__(self) -> None:
+        if any(weight <= 0 for weight in (self.class_weights or {}).values()):
+            raise ValueError("class_weights must be above 0")
+        if self.search.also.get("batch_size", (2, 2))[0] < 2:
+            raise ValueError("search.also: batch_size must be at least 2")
 
 
 PRESETS: dict[str, ClassifierSettings] = {

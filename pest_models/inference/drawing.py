@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cache
+from importlib.metadata import distribution
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 # None of them green, so that they show on a leaf.
 CLASS_COLOURS = ("#ff2d95", "#00e5ff", "#ffd400", "#ff7a00", "#b388ff", "#ffffff", "#ff4040", "#4d8dff")
+FONT = "matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf"
 HEAT_COLOURS = np.array([(60, 10, 110), (190, 55, 85), (250, 140, 10), (252, 255, 165)])
 
 
@@ -51,5 +53,6 @@ def with_caption(image: Image.Image, lines: Sequence[tuple[str, str]]) -> Image.
 
 
 @cache
-def _font(size: int) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
-    return ImageFont.load_default(size)
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    """Pillow's own font has no accents. Matplotlib's is found without the slow import."""
+    return ImageFont.truetype(str(distribution("matplotlib").locate_file(FONT)), size)

@@ -111,11 +111,14 @@ def losses(history: pd.DataFrame) -> Chart:
 
 def convergence(trials: pd.DataFrame) -> Chart:
     caption = "Each dot is a short training, scored by validation cross-entropy; the line is the best so far."
+    if unfinished := trials.loss.isna().sum():
+        caption += f" {unfinished} of {len(trials)} stopped early and have no dot."
     chart = Chart("Search convergence", caption)
     with _drawing(chart, "Trial", "Validation loss") as axes:
         order = np.arange(1, len(trials) + 1)
-        axes.step(order, trials.loss.cummin(), where="post")
+        axes.step(order, trials.loss.cummin().ffill(), where="post")
         axes.plot(order, trials.loss, "o", color=COLOURS[1])
+        axes.set_xlim(0.5, len(trials) + 0.5)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return chart
 

@@ -26,13 +26,18 @@ SHARES = {
     "macro_precision": "Macro precision",
     "macro_recall": "Macro recall",
     "mean_class_accuracy": "Mean class accuracy",
+    "unsure_share": "Called unsure",
+    "accuracy_when_sure": "Accuracy when sure",
+    "calibration_error": "Calibration error",
     "precision": "Precision",
     "recall": "Recall",
     "f1": "F1",
     "interval_coverage": "True count inside the 90% interval",
 }
 AMOUNTS = {"count_mae": "Count error", "count_bias": "Count bias", "count_mean": "Mean true count"}
-FINER_POINTS = ("ap75", "ap_small", "ap_medium", "ap_large", "ap50_capped", "ap_capped")  # not shown by class
+# Shown for the whole model, and left out of the tables by class, source and fold.
+FINER_POINTS = {"ap75", "ap_small", "ap_medium", "ap_large", "ap50_capped", "ap_capped"}
+FINER_POINTS |= {"macro_precision", "macro_recall", "mean_class_accuracy"}
 NAMES = {"photos": "Photos", "boxes": "Boxes"} | SHARES | AMOUNTS
 
 

@@ -80,16 +80,7 @@ class ModelResults:
         ]
         return sorted(rows, key=lambda row: -row[1] / row[2])
 
-    @cached_property
-    def answers(self) -> dict[str, float | None]:
-        """The share of test photos on which the model is unsure, and its accuracy on the rest."""
-        photos = self._table("evaluate", "predictions.csv").query("split == 'test'")
-        sure = photos[~photos.unsure.astype(bool)]
-        return {"unsure": photos.unsure.mean(), "right_when_sure": (sure.actual == sure.predicted).mean()}
-
-    def test_charts(self) -> list[charts.Chart]:
-        if self.kind != "detector":
-            return []
+    def detection_charts(self) -> list[charts.Chart]:
         counts = self._table("evaluate", "counts.csv").query("split == 'test'")
         return [charts.counts(counts), charts.precision_recall(self._table("evaluate", "pr_curve.csv"))]
 
@@ -127,4 +118,6 @@ class ModelResults:
             return pd.DataFrame()
         # A class may be called 01 or NA.
         text = [*TEXT_COLUMNS, *(["predicted"] if self.kind == "classifier" else [])]
-        return pd.read_csv(path, converters=dict.fromkeys(text, unguarded))
+        return pd.read_csv(
+            path, converters=dict.fromkeys(text, unguarded), keep_default_na=False, na_values=[""]
+        )

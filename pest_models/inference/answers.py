@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from pest_models.inference.detector import Detections
 
 OK, UNREADABLE, UNSURE = "ok", "unreadable", "unsure"
+DOUBTFUL, UNFAMILIAR = "low confidence", "unlike the training photos"
 
 
 class Count(NamedTuple):
@@ -36,8 +37,12 @@ class Answer:
     label: str | None = None  # a class, or "unsure"
     confidence: float | None = None  # that `best_guess` is right
     best_guess: str | None = None
-    unsure: bool = False
+    doubt: str = ""  # why it is unsure
     heat_map: np.ndarray | None = field(default=None, repr=False)
+
+    @property
+    def unsure(self) -> bool:
+        return bool(self.doubt)
 
     @property
     def status(self) -> str:

@@ -5,12 +5,12 @@ from functools import cache
 from importlib.metadata import distribution
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 # None of them green, so that they show on a leaf.
 CLASS_COLOURS = ("#ff2d95", "#00e5ff", "#ffd400", "#ff7a00", "#b388ff", "#ffffff", "#ff4040", "#4d8dff")
 FONT = "matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf"
-HEAT_COLOURS = np.array([(60, 10, 110), (190, 55, 85), (250, 140, 10), (252, 255, 165)])
+OUTLINED = 150  # of 255: where a heat map reaches this, the photo keeps its own colours
 
 
 def class_colour(index: int) -> str:
@@ -32,12 +32,17 @@ def draw_boxes(canvas: Image.Image, boxes: np.ndarray, colours: Iterable[str], w
 
 
 def with_heat_map(image: Image.Image, heat_map: np.ndarray) -> Image.Image:
-    """Tint the photo where `heat_map`, which spans it with values from 0 to 1, is high."""
+    """Light up and outline where `heat_map`, which spans the photo with values from 0 to 1, is high.
+
+    The usual yellow and red tint would look like a symptom.
+    """
     levels = Image.fromarray((np.clip(heat_map, 0, 1) * 255).astype(np.uint8))
     levels = levels.resize(image.size, Image.Resampling.BICUBIC)
-    stops = np.linspace(0, 255, len(HEAT_COLOURS))
-    tint = [levels.point(np.interp(range(256), stops, band).astype(int).tolist()) for band in HEAT_COLOURS.T]
-    return Image.composite(Image.merge("RGB", tint), image, levels.point(lambda level: level * 0.6))
+    dark = image.convert("L").point(lambda level: level * 0.4).convert("RGB")
+    canvas = Image.composite(image, dark, levels.point(lambda level: min(255, level * 255 / OUTLINED)))
+    outline = levels.point(lambda level: 255 * (level >= OUTLINED)).filter(ImageFilter.FIND_EDGES)
+    canvas.paste(CLASS_COLOURS[1], mask=outline.filter(ImageFilter.MaxFilter(3)))
+    return canvas
 
 
 def with_caption(image: Image.Image, lines: Sequence[tuple[str, str]]) -> Image.Image:

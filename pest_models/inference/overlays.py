@@ -24,8 +24,12 @@ def write_overlay(folder: Path, image: Image.Image, answer: Answer) -> None:
 def draw_answer(image: Image.Image, answer: Answer) -> Image.Image:
     if answer.heat_map is not None:
         guess = f"{answer.best_guess}, {answer.confidence:.0%}"
-        caption = f"unsure (best guess: {guess})" if answer.unsure else guess
-        return with_caption(with_heat_map(scaled(image, HEAT_MAP_SIDE), answer.heat_map), [(caption, WHITE)])
+        lines = (
+            [(f"unsure: {answer.doubt}", WHITE), (f"best guess: {guess}", WHITE)]
+            if answer.unsure
+            else [(guess, WHITE)]
+        )
+        return with_caption(with_heat_map(scaled(image, HEAT_MAP_SIDE), answer.heat_map), lines)
     assert answer.detections is not None and answer.count is not None
     canvas = scaled(image, min(max(*image.size, SMALLEST_SIDE), LARGEST_SIDE))
     boxes, _, labels = answer.detections

@@ -144,6 +144,7 @@ def _row(card: Card, answer: Answer) -> dict[str, Any]:
     else:
         confidence = None if answer.confidence is None else round(answer.confidence, 4)
         row |= {"label": answer.label, "confidence": confidence, "best_guess": answer.best_guess}
+        row["doubt"] = answer.doubt
     return row | {"problem": answer.problem}
 
 

@@ -5,10 +5,10 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from PIL import Image
@@ -18,23 +18,20 @@ from pest_models.datasets.file_names import folder_of, is_archive, printable, su
 from pest_models.datasets.photos import UnreadablePhoto, open_photo
 from pest_models.datasets.sources import Found, find_files
 from pest_models.errors import PestflowError
-from pest_models.inference.answers import UNSURE, Answer, Count
+from pest_models.inference.answers import DOUBTFUL, UNFAMILIAR, UNSURE, Answer, Count
 from pest_models.inference.card import CARD_FILE, Card
+from pest_models.inference.classifier import Classifier
 from pest_models.inference.detector import Detector
 from pest_models.inference.framing import Framing
 from pest_models.inference.out_folder import MANIFEST, PICTURE_FOLDERS
 from pest_models.inference.published import resolve_model
 from pest_models.inference.runtime import load_network
 
-if TYPE_CHECKING:
-    from pest_models.inference.classifier import Classifier
-
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Source = str | os.PathLike[str]
 
 THREADS = max(2, min(CORES // 2, 4))
-BATCH_PHOTOS, BATCH_PIXELS = 16, 20_000_000
 RAW_SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".avif")
 
 
@@ -54,7 +51,7 @@ class Seen:
 
 @dataclass(frozen=True)
 class Predictor:
-    model: "Detector | Classifier"
+    model: Detector | Classifier
     min_score: float | None = None
 
     @classmethod
@@ -86,10 +83,13 @@ class Predictor:
                 yield seen.answer
 
     def look_at(self, photos: Iterable[Found]) -> Iterator[Seen]:
-        opened = in_background(self._open, photos)
-        if isinstance(self.model, Detector):
-            return (self._count(self.model, seen) for seen in opened)
-        return (seen for batch in _batches(opened) for seen in self._diagnose(self.model, batch))  # type: ignore[arg-type]
+        for seen in in_background(self._open, photos):
+            if seen.image is None:
+                yield seen
+            elif isinstance(self.model, Detector):
+                yield replace(seen, answer=self._count(self.model, seen.answer.path, seen.image))
+            else:
+                yield replace(seen, answer=self._diagnose(self.model, seen.answer.path, seen.image))
 
     def _open(self, found: Found) -> Seen:
         path = printable(found.name)
@@ -101,10 +101,8 @@ class Predictor:
             return Seen(found, None, Answer(path=path, problem=problem))
         return Seen(found, image, Answer(path=path))
 
-    def _count(self, detector: Detector, seen: Seen) -> Seen:
-        if seen.image is None:
-            return seen
-        detections = detector.detect(seen.image, self.min_score)
+    def _count(self, detector: Detector, path: str, image: Image.Image) -> Answer:
+        detections = detector.detect(image, self.min_score)
 
         def counted(insects: int, label: str | None = None) -> Count:
             if not self.calibrated:
@@ -115,37 +113,28 @@ class Predictor:
         insects = np.bincount(detections.labels, minlength=len(classes)).tolist()
         by_class = {name: counted(count, name) for name, count in zip(classes, insects, strict=True)}
         count, low, high = counted(sum(insects))
-        answer = Answer(
-            path=seen.answer.path, count=count, low=low, high=high, by_class=by_class, detections=detections
+        return Answer(path=path, count=count, low=low, high=high, by_class=by_class, detections=detections)
+
+    def _diagnose(self, classifier: Classifier, path: str, image: Image.Image) -> Answer:
+        [diagnosis] = classifier.diagnose([image], self.min_score)
+        return Answer(
+            path=path,
+            label=UNSURE if diagnosis.unsure else diagnosis.label,
+            confidence=diagnosis.confidence,
+            best_guess=diagnosis.label,
+            doubt=UNFAMILIAR if diagnosis.unfamiliar else DOUBTFUL if diagnosis.unsure else "",
+            heat_map=diagnosis.heat_map,
         )
-        return Seen(seen.found, seen.image, answer)
-
-    def _diagnose(self, classifier: "Classifier", batch: list[Seen]) -> Iterator[Seen]:
-        images = [seen.image for seen in batch if seen.image is not None]
-        diagnoses = iter(classifier.diagnose(images, self.min_score) if images else [])
-        for seen in batch:
-            if seen.image is None:
-                yield seen
-                continue
-            diagnosis = next(diagnoses)
-            answer = Answer(
-                path=seen.answer.path,
-                label=UNSURE if diagnosis.unsure else diagnosis.label,
-                confidence=float(diagnosis.confidence),
-                best_guess=diagnosis.label,
-                unsure=bool(diagnosis.unsure),
-                heat_map=diagnosis.heat_map,
-            )
-            yield Seen(seen.found, seen.image, answer)
 
 
-def _load_model(folder: Path) -> "Detector | Classifier":
+def _load_model(folder: Path) -> Detector | Classifier:
+    """Uses each part of the card, so that a damaged one is found before the first photo."""
     card = Card.load(folder)
     if card.kind == "classifier":
-        from pest_models.inference.classifier import Classifier
-
-        return Classifier.load(folder)
-    # Use each part of the card now, so that a damaged one is found before the first photo.
+        classifier = Classifier(card, load_network(folder, card))
+        [blank] = classifier.diagnose([Image.new("RGB", (8, 8))])
+        dict(zip(card.classes, blank.probabilities, strict=True))
+        return classifier
     detector = Detector(card, load_network(folder, card))
     Framing(**card.preprocessing).scaled_size(1, 1)
     float(card.thresholds["score"])
@@ -192,15 +181,3 @@ def _is_picture(file: Found) -> bool:
     """Also in a format that cannot be read, so that it is listed with that reason."""
     suffix = suffix_of(file.name)
     return file.is_photo or suffix in RAW_SUFFIXES or mimetypes.types_map.get(suffix, "").startswith("image/")
-
-
-def _batches(photos: Iterable[Seen]) -> Iterator[list[Seen]]:
-    batch: list[Seen] = []
-    for seen in photos:
-        batch.append(seen)
-        pixels = sum(each.image.width * each.image.height for each in batch if each.image)
-        if len(batch) == BATCH_PHOTOS or pixels >= BATCH_PIXELS:
-            yield batch
-            batch = []
-    if batch:
-        yield batch

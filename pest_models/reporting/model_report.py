@@ -84,6 +84,8 @@ def cautions(model: ModelResults) -> Iterator[str]:
             share = test["count_mae"] / test["count_mean"]
             yield f"Its error is {share:.0%} of the mean count. Check its counts by eye."
         return
+    if model.has_shortcut:
+        yield "The photos' background or source hints at their class, so it may do worse elsewhere."
     if untested := sorted(set(model.card.classes) - {name for name, _, _ in model.recalls}):
         yield f"No test photo shows {listed(untested)}."
     if weak := [name for name, right, total in reversed(model.recalls) if right < WEAK_RECALL * total]:

@@ -63,6 +63,12 @@ class ModelResults:
             data_section(self.folders["curate"]) if any(self.folders["curate"].glob("*.json")) else Markup()
         )
 
+    @property
+    def has_shortcut(self) -> bool:
+        """Whether curation could tell the classes apart by background or source alone."""
+        shortcuts = (self._json("curate", "findings.json") or {}).get("shortcuts") or {"rules": []}
+        return any(rule["strong"] for rule in shortcuts["rules"])
+
     @cached_property
     def confusion(self) -> pd.DataFrame:
         """Test photos by label (rows) and the model's best guess (columns)."""

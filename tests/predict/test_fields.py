@@ -177,7 +177,7 @@ def test_share_interval_against_scipy(hits):
 
 def test_unsure_leaves_might_be_of_any_class():
     def rust(unsure):
-        answers = [Answer(path=str(n), label="healthy", unsure=n < unsure) for n in range(40)]
+        answers = [Answer(path=str(n), label="healthy", doubt="dark" * (n < unsure)) for n in range(40)]
         visits = {answer.path: Visit("north", JUNE_3) for answer in answers}
         tally = FieldTally(FieldSheet(visits, set(), []), ["rust", "healthy"], Threshold.read("20%"))
         for answer in answers:

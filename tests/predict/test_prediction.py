@@ -13,9 +13,11 @@ from pest_models.datasets.settings import DataSettings
 from pest_models.datasets.tables import CORNERS
 from pest_models.errors import PestflowError
 from pest_models.inference import predictor
+from pest_models.inference.detector import Detector
 from pest_models.inference.prediction import predict
 from pest_models.inference.predictor import Predictor
 from pest_models.inference.published import Shelf
+from pest_models.tddet.evaluation import Trial
 
 
 def counts(rows):
@@ -113,6 +115,21 @@ def test_an_export_is_a_source_with_the_same_boxes(make_model, photos, photo, ou
         ["north_1.png", "Läuse <b>&", 12, 3, 17, 10],
         ["south_1.jpg", "=1+1", 4, 3, 9, 10],
     ]
+
+
+def test_evaluation_scores_the_same_counts(model, photos, photo, out, rows, tmp_path):
+    for number in range(4):
+        photo(f"{number}.png", red=5 * number, blue=number, faint=2, sideways=number == 2)
+        (photos / f"{number}.xml").write_text(
+            "<annotation><object><name>red</name><bndbox><xmin>4</xmin><ymin>3</ymin><xmax>9</xmax>"
+            "<ymax>10</ymax></bndbox></object></annotation>"
+        )
+    dataset = read_sources(DataSettings(sources=(str(photos),)), "detector", tmp_path / "cache")
+    scored = Trial.run(Detector.load(model), dataset.used(), "Scoring").count_table()
+    predict(model, photos, out, overlays=False)
+    given = [[int(row[column]) for column in ("count", "low", "high")] for row in rows("photos.csv")]
+    assert given == scored[["predicted", "low", "high"]].values.tolist()
+    assert list(scored.predicted) == [0, 6, 12, 18]
 
 
 def test_pycocotools_reads_the_coco_export(model, photos, photo, out):

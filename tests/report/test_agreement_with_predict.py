@@ -14,6 +14,7 @@ def table(path):
 
 
 def test_predict_gives_the_counts_that_evaluation_scored(project, tmp_path):
+    """This model is too young to find much; tests/predict repeats this with one that does."""
     predict(project.root / "models/aphids", project.root / "aphids", tmp_path, overlays=False)
     scored = table(project.root / "results/aphids/evaluate/counts.csv")
     given = table(tmp_path / "photos.csv").loc[scored.index]

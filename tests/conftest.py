@@ -73,11 +73,12 @@ def s3_server(tmp_path_factory):
         deadline = time.monotonic() + 90
         while True:
             try:
+                socket.create_connection(("127.0.0.1", ports["s3"])).close()  # boto3 would back off for long
                 if not client.list_buckets()["Buckets"]:
                     client.create_bucket(Bucket="ready")
                 client.put_object(Bucket="ready", Key="ready", Body=b"ready")
                 break
-            except (BotoCoreError, ClientError):
+            except (OSError, BotoCoreError, ClientError):
                 assert server.poll() is None and time.monotonic() < deadline, (folder / "log").read_text()
                 time.sleep(0.2)
         yield SimpleNamespace(url=url, client=client)

@@ -4,6 +4,7 @@ Unfolding, attending and folding add up to one 5x5 filter that differs by positi
 filter needs no unfolded copy of the values, which would be nine times their size.
 """
 
+from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
@@ -33,13 +34,13 @@ class MinorAttention(nn.Module):
         scale = (self.value.in_features // HEADS) ** -0.5
         weight, bias = scale * self.attend.weight, scale * self.attend.bias[:, None]
         logits = torch.baddbmm(bias, weight.expand(batch, -1, -1), columns)  # Eq. 11
-        attention = logits.view(-1, 9, 9, height, width).softmax(2, dtype=logits.dtype)  # Eq. 12
+        logits = logits.view(-1, 9, 9, height, width)
         values = torch.bmm(self.value.weight.expand(batch, -1, -1), columns)
         values = values.view(-1, channels // HEADS, height, width)
         if torch.jit.is_tracing():
-            attended = filtered(padded(values), traceable_filters(attention))
+            attended = filtered(padded(values), traceable_filters(logits))
         else:
-            attended = Outlook.apply(values, attention)
+            attended = Outlook.apply(values, logits.softmax(2, dtype=logits.dtype))  # Eq. 12
         rows = attended.view(batch, channels, -1).transpose(1, 2)
         projected = torch.baddbmm(self.project.bias, rows, self.project.weight.T.expand(batch, -1, -1))
         return self.dropout(projected.view(x.shape))  # Eq. 13
@@ -59,7 +60,7 @@ class Outlook(torch.autograd.Function):
             share_of(bordered, row, column).add_(attention[:, place].unflatten(1, (3, 3)))
         values, filters = padded(values), bordered[..., 1:-1, 1:-1]
         context.save_for_backward(values, filters)
-        return filtered(values, filters)
+        return filtered(values, [filters[:, row, column, None] for row, column in FILTER])
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, Tensor]:
@@ -90,21 +91,25 @@ def share_of(bordered: Tensor, row: int, column: int) -> Tensor:
     return taps[..., row : row - 2 or None, column : column - 2 or None]
 
 
-def filtered(padded_values: Tensor, filters: Tensor) -> Tensor:
-    taps = filters.flatten(1, 2).split(1, 1)
+def filtered(padded_values: Tensor, taps: Sequence[Tensor]) -> Tensor:
     result = under_tap(padded_values, 0, 0) * taps[0]
     for (row, column), tap in zip(FILTER[1:], taps[1:], strict=True):
-        result.addcmul_(under_tap(padded_values, row, column), tap)
+        seen = under_tap(padded_values, row, column)
+        # A traced addcmul also multiplies by its `value`, which is one more pass.
+        result = result + seen * tap if torch.jit.is_tracing() else result.addcmul_(seen, tap)
     return result
 
 
-def traceable_filters(attention: Tensor) -> Tensor:
-    """The filters of `Outlook.forward` without writes into slices, which ONNX turns into slow scatters."""
-    shares = []
-    for share, (row, column) in zip(attention.unbind(1), WINDOW, strict=True):
-        shares.append(functional.pad(share, (column - 1, 1 - column, row - 1, 1 - row)))
-    tap_of_share = [
-        (2 - row + down) * 5 + 2 - column + right for row, column in WINDOW for down, right in WINDOW
-    ]
-    gather = (torch.arange(25)[:, None] == torch.tensor(tap_of_share)).to(attention)
-    return (gather @ torch.cat(shares, 1).flatten(2)).view(-1, 5, 5, *attention.shape[3:])
+def traceable_filters(logits: Tensor) -> list[Tensor]:
+    """Eq. 12 and the filters of `Outlook.forward`, from steps that ONNX Runtime is quick at.
+
+    Its softmax over a short axis, and its writes into slices, each take longer than the whole trunk.
+    """
+    taps: dict[tuple[int, int], Tensor] = {}
+    for of_place, (row, column) in zip(logits.unbind(1), WINDOW, strict=True):
+        odds = (of_place - of_place.amax(1, keepdim=True)).exp()
+        share = functional.pad(odds / odds.sum(1, keepdim=True), (column - 1, 1 - column, row - 1, 1 - row))
+        for weight, (down, right) in zip(share.split(1, 1), WINDOW, strict=True):
+            tap = (2 - row + down, 2 - column + right)
+            taps[tap] = taps[tap] + weight if tap in taps else weight
+    return [taps[tap] for tap in FILTER]

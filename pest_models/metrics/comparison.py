@@ -6,7 +6,6 @@ from itertools import chain
 from pathlib import Path
 
 import numpy as np
-from sklearn.metrics import f1_score
 
 from pest_models.datasets.photos import open_photo
 from pest_models.datasets.tables import Dataset
@@ -14,6 +13,7 @@ from pest_models.inference.card import SEEN_FILE, Card
 from pest_models.inference.classifier import Classifier
 from pest_models.inference.detector import LOWEST_SCORE, Detector
 from pest_models.metrics.bootstrap import interval
+from pest_models.metrics.classification import Confusion
 from pest_models.metrics.detection import IOUS, average_precision, rank, truths_of
 from pest_models.progress import track
 
@@ -74,8 +74,5 @@ def _classifier_score(folder: Path, test: Dataset) -> Score:
     classifier = Classifier.load(folder)
     files = track(test.files(), "Comparing classifiers", len(test.images))
     answers = [classifier.diagnose([classifier.open(file)])[0].label for file in files]
-    _, codes = np.unique([*test.images.label, *answers], return_inverse=True)
-    actual, predicted = codes.reshape(2, -1)
-    return lambda rows: float(
-        f1_score(actual[rows], predicted[rows], labels=np.unique(actual[rows]), average="macro")
-    )
+    confusion = Confusion(test.images.assign(actual=test.images.label, predicted=answers))
+    return lambda rows: confusion.overall(rows)[METRICS["classifier"]]

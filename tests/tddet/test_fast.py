@@ -20,13 +20,21 @@ from pest_models.training.loop import train
 from pest_models.training.saving import save_trained
 
 FAST = replace(PRESETS["fast"], pretrained=False, backbone="test_resnet", batch_size=8, crop_size=64)
-WHOLE = replace(PRESETS["paper-rv"], pretrained=False, backbone="test_resnet", width=32, long_side=320, epochs=1)
-EVERY_ARCHITECTURE = [FAST, WHOLE, *(replace(WHOLE, architecture=name) for name in ("faster-rcnn", "retinanet", "fcos"))]
+WHOLE = replace(
+    PRESETS["paper-rv"], pretrained=False, backbone="test_resnet", width=32, long_side=320, epochs=1
+)
+EVERY_ARCHITECTURE = [
+    FAST,
+    WHOLE,
+    *(replace(WHOLE, architecture=name) for name in ("faster-rcnn", "retinanet", "fcos")),
+]
 
 
 def described(*photos):
     """Tables alone, from each photo's width, height and box side."""
-    images = pd.DataFrame([(str(index), *photo[:2]) for index, photo in enumerate(photos)], columns=["path", "width", "height"])
+    images = pd.DataFrame(
+        [(str(index), *photo[:2]) for index, photo in enumerate(photos)], columns=["path", "width", "height"]
+    )
     sides = np.array([photo[2] for photo in photos], float)
     boxes = pd.DataFrame({"path": images.path, "xmin": 0.0, "ymin": 0.0, "xmax": sides, "ymax": sides})
     return Dataset(images, boxes.assign(difficult=False, crowd=False), None, None)
@@ -62,7 +70,9 @@ def test_boxes_follow_their_insects_through_every_crop(side, tmp_path):
     recipe = recipe_for(dots(tmp_path, {"train": [12], "val": [1]}, (20 * side, 12 * side), side), FAST, 0)
     offsets = []
     for seed in range(40):
-        crop = recipe.source.cut(np.random.default_rng(seed), 0, recipe.source.insects[seed % 12, 1:], 64, 1.0)
+        crop = recipe.source.cut(
+            np.random.default_rng(seed), 0, recipe.source.insects[seed % 12, 1:], 64, 1.0
+        )
         for box in crop.boxes[(crop.boxes > 0).all(1) & (crop.boxes < 64).all(1)]:
             left, top, right, bottom = box.round().astype(int)
             ys, xs = np.nonzero(crop.pixels[top:bottom, left:right, 0] > 160)
@@ -96,7 +106,9 @@ def test_awkward_photos_give_finite_gradients_in_bounded_memory(settings, count,
     loss.backward()
     assert 0.9 * count <= len(batch[0].boxes) <= count
     assert loss.isfinite()
-    assert all(weight.grad.isfinite().all() for weight in recipe.network.parameters() if weight.grad is not None)
+    assert all(
+        weight.grad.isfinite().all() for weight in recipe.network.parameters() if weight.grad is not None
+    )
     assert peak < 20e6
 
 
@@ -131,7 +143,10 @@ def test_whole_photo_detectors_train_and_export_for_any_shape(settings, tmp_path
     save_trained(tmp_path / "model", network, recipe.card(), dataset)
     write_onnx(tmp_path / "model", recipe.card())
     photo = open_photo(tmp_path / "val0.jpg")
-    in_torch, in_onnx = recipe.detector(network).detect(photo), Detector.load(tmp_path / "model").detect(photo)
+    in_torch, in_onnx = (
+        recipe.detector(network).detect(photo),
+        Detector.load(tmp_path / "model").detect(photo),
+    )
     assert len(in_torch.scores) > 5
     np.testing.assert_allclose(in_onnx.scores[:5], in_torch.scores[:5], atol=1e-3)
     np.testing.assert_allclose(in_onnx.boxes[0], in_torch.boxes[0], atol=0.5)

@@ -1,4 +1,4 @@
-"""The `fast` classifier, search included, against a plainly fine-tuned MobileNetV3 on the same folds by group.
+"""The `fast` classifier, search included, against a plainly fine-tuned MobileNetV3 on the same folds.
 
 python -m benchmarks.classifier_folds SOURCE --group-pattern 'IMG_\\d+' --seed 7
 """

@@ -1,8 +1,8 @@
-"""How soon `fast` reaches the AP50 that torchvision's FCOS has after 30 minutes of two cores; YOLO11n beside them.
+"""How soon `fast` reaches the AP50 that torchvision's FCOS has after 30 minutes of two cores, and YOLO11n.
 
     OMP_NUM_THREADS=1 python -m benchmarks.detector_race SOURCE
 
-Each trains in a process of its own, and is timed in processor time, which other work on the machine does not add to.
+Each trains in a process of its own and is timed in processor time, which other work does not add to.
 """
 
 import argparse

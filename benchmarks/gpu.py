@@ -81,7 +81,7 @@ def frozen_as_if_pretrained(recipe: Recipe) -> PaperTDDet:
 
 
 def time_paper(folder: Path, preset: str) -> None:
-    """At the fine resolution. The product loads its JPEGs as it goes; the plain rendering has its photo on the GPU."""
+    """At the fine resolution. The product loads JPEGs as it goes; the plain one has its photo on the GPU."""
     dataset = dots(folder / "large", {"train": [13] * 8, "val": [13]}, (1800, 1080), 41)
     settings = replace(PRESETS[preset], pretrained=False, mtm=False, steps=STEPS)
 

@@ -1,4 +1,4 @@
-"""torchvision's FCOS and Ultralytics' YOLO11n, each trained by its own code for a budget of processor time."""
+"""torchvision's FCOS and Ultralytics' YOLO11n, each trained by its own code."""
 
 import json
 import time
@@ -47,7 +47,7 @@ def detect_with(network: FCOS) -> Detect:
 
 
 def train_fcos(dataset: Dataset, seconds: float) -> Detect:
-    """SGD on one whole photo a step, warming up for a tenth of the budget and slowing for the last quarter."""
+    """SGD on one photo a step, warming up for a tenth of the budget and slowing for the last quarter."""
     torch.manual_seed(0)
     train, random = dataset.used("train"), np.random.default_rng(0)
     files, truths = train.files(), truths_of(train, dataset.classes())

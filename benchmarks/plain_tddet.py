@@ -1,4 +1,4 @@
-"""TD-Det's equations written out the obvious way, on the product's weights: the tests' oracle and the speed baseline."""
+"""TD-Det's equations written the obvious way, on the same weights: an oracle, and the speed baseline."""
 
 import math
 
@@ -39,7 +39,7 @@ def tfpn(module: TFPN, levels: list[Tensor]) -> list[Tensor]:
 
 
 def forward(network: PaperTDDet, photo: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-    """For one photo (1, H, W, 3), at each point: logits, distances to the four edges, centre-ness, x and y, level."""
+    """At each point of one photo: logits, distances to the four edges, centre-ness, x and y, level."""
     pyramid, top_down = network.pyramid, network.pyramid.top_down
     maps = top_down.trunk(top_down.normalise(photo).contiguous())
     levels = [lateral(features) for lateral, features in zip(top_down.laterals, maps, strict=True)]

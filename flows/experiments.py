@@ -37,6 +37,12 @@ def refuse_taken_name(project: Path, name: str) -> None:
             raise PestflowError(f"{name} already names an experiment, branch or commit: choose another name")
 
 
+def find(project: Path, name: str) -> str | None:
+    """The commit of the experiment `name`, whichever commit it started from."""
+    commits = git("for-each-ref", "--format=%(objectname)", f"refs/exps/*/*/{name}", cwd=project).split()
+    return commits[0] if commits else None
+
+
 def snapshot(folder: Path) -> str:
     """The git tree of the files as they are now. The user's index is not touched."""
     present = [name for name in (*RECORDED, *CODE) if (folder / name).exists()]

@@ -10,6 +10,7 @@ from pestflow.commands.predict import predict
 from pestflow.commands.run import run
 from pestflow.commands.serve import serve
 from pestflow.commands.stage import stage
+from pestflow.commands.study import study
 from tasks import telemetry
 from tasks.failures import PREFIX, explain
 
@@ -20,7 +21,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # importing Rich would double the time that --help takes
 )
-for command in (init, run, serve, inspect, predict):
+for command in (init, run, serve, inspect, predict, study):
     app.command()(command)
 app.command(hidden=True)(stage)
 

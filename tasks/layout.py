@@ -7,6 +7,7 @@ from pathlib import Path
 CACHE = Path(".pestflow")  # ignored; deleting it changes no result
 RESULTS = Path("results")  # all that the report shows, so that it depends on one folder
 REPORT = Path("reports/index.html")
+STUDIES = Path("reports/studies")
 PARAMS = Path("params.yaml")
 PIPELINE = Path("dvc.yaml")
 STAMPS = Path(".stamps")  # the code and settings of each stage, as files that DVC can depend on

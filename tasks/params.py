@@ -105,7 +105,7 @@ def read_yaml(path: Path) -> Any:
 
 
 def check_params(written: Any) -> Params:
-    sections = _validate(_Sections, written, "")
+    sections = check_fields(_Sections, written, "")
     taken: set[str] = set()
     for name in (*sections.detectors, *sections.classifiers):
         if not isinstance(name, str) or not NAME.fullmatch(name):
@@ -130,19 +130,19 @@ def check_params(written: Any) -> Params:
 
 def _resolve(name: str, kind: Kind, seed: int, entry: Any) -> Model:
     key = f"{kind}s.{name}"
-    sections = _validate(_ModelSections, entry, key)
+    sections = check_fields(_ModelSections, entry, key)
     data = sections.data
     if isinstance(data.get("sources"), str):
         data = data | {"sources": [data["sources"]]}
     if not data.get("sources"):
-        _validate(DataSettings, data, f"{key}.data")  # a misspelt key is the better message
+        check_fields(DataSettings, data, f"{key}.data")  # a misspelt key is the better message
         raise PestflowError(f"{PARAMS}: {key}.data.sources must name at least one source")
     presets = PRESETS[kind]
     chosen = str(sections.model.get("preset", "fast"))
     if chosen not in presets:
         raise PestflowError(f"{PARAMS}: {key}.model.preset is {chosen}; choose from {', '.join(presets)}")
     preset = presets[chosen]
-    settings = _validate(type(preset), _merge(asdict(preset), sections.model), f"{key}.model")
+    settings = check_fields(type(preset), _merge(asdict(preset), sections.model), f"{key}.model")
     if settings.weights:
         if not settings.pretrained:
             raise PestflowError(f"{PARAMS}: {key}.model.weights would go unused: also set pretrained to true")
@@ -151,7 +151,7 @@ def _resolve(name: str, kind: Kind, seed: int, entry: Any) -> Model:
         name=name,
         kind=kind,
         seed=seed,
-        data=_validate(DataSettings, data, f"{key}.data"),
+        data=check_fields(DataSettings, data, f"{key}.data"),
         model=settings,
     )
 
@@ -162,27 +162,28 @@ def _merge(base: Any, changes: Any) -> Any:
     return base | {key: _merge(base.get(key), value) for key, value in changes.items()}
 
 
-def _validate(schema: type[Settings], written: Any, key: str) -> Settings:
+def check_fields(schema: type[Settings], written: Any, key: str, file: Path = PARAMS) -> Settings:
+    """`written`, which stands under `key` in `file`, as the dataclass `schema`."""
     # Inside a list, because pydantic takes no configuration for a bare dataclass.
     adapter: TypeAdapter[list[Settings]] = TypeAdapter(list[schema], config=CHECKS)  # type: ignore[valid-type]
     try:
         [settings] = adapter.validate_python([written])
     except ValidationError as error:
-        raise PestflowError(f"{PARAMS}: {_explain(error, schema, key)}") from error
+        raise PestflowError(f"{file}: {_explain(error, schema, key)}") from error
     except PestflowError as error:
-        raise PestflowError(f"{PARAMS}: {key}: {error}") from error
-    _refuse_yes_or_no_for_numbers(settings, written, key)
+        raise PestflowError(f"{file}: {key}: {error}") from error
+    _refuse_yes_or_no_for_numbers(settings, written, key, file)
     return settings
 
 
-def _refuse_yes_or_no_for_numbers(settings: Any, written: dict[str, Any], key: str) -> None:
+def _refuse_yes_or_no_for_numbers(settings: Any, written: dict[str, Any], key: str, file: Path) -> None:
     """Pydantic would read `epochs: true` as 1."""
     for name, value in written.items():
         result, inner = getattr(settings, name), f"{key}.{name}".lstrip(".")
         if isinstance(value, bool) and not isinstance(result, bool):
-            raise PestflowError(f"{PARAMS}: {inner} is {str(value).lower()}: it should be a number")
+            raise PestflowError(f"{file}: {inner} is {str(value).lower()}: it should be a number")
         if is_dataclass(result):
-            _refuse_yes_or_no_for_numbers(result, value, inner)
+            _refuse_yes_or_no_for_numbers(result, value, inner, file)
 
 
 def _explain(error: ValidationError, schema: type, key: str) -> str:

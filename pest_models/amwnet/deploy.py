@@ -11,7 +11,7 @@ from pest_models.inference.card import Card
 from pest_models.training.saving import export_onnx, load_weights
 
 FAST_GROUP = 16
-SHAPING_SETTINGS = ("backbone", "pretrained", "frozen_share", "arpc", "mtdfa", "image_size")
+SHAPING_SETTINGS = ("backbone", "pretrained", "frozen_share", "arpc", "mtdfa", "rival", "image_size")
 
 
 def load_deployable(folder: Path, card: Card) -> nn.Module:

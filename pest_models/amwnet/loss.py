@@ -27,6 +27,12 @@ def wfr_loss(logits: Tensor, labels: Tensor, *, weights: Tensor, gamma: float, b
     return (focal + beta * logits.norm(dim=1)).mean()  # Eq. 18, 19
 
 
+def poly_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """Poly-1, which the paper compares WfrLoss with: cross-entropy plus the doubt in the right class."""
+    log_true = logits.log_softmax(1).gather(1, labels[:, None])
+    return (-log_true - log_true.expm1()).mean()
+
+
 def class_weights(
     classes: Sequence[str], labels: np.ndarray, chosen: Mapping[str, float] | None
 ) -> list[float]:

@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from pest_models.amwnet.arpc import Arpc
 from pest_models.amwnet.mtdfa import Mtdfa
+from pest_models.amwnet.rivals import rival_module
 from pest_models.amwnet.settings import ClassifierSettings
 from pest_models.amwnet.trunk import Parts, Uncut, as_map, cut
 from pest_models.errors import PestflowError
@@ -110,18 +111,19 @@ def build_network(settings: ClassifierSettings, classes: int, *, fetch_weights: 
         cause = str(error).partition("\n")[0]
         raise PestflowError(f"model.image_size: {settings.backbone} cannot take it: {cause}") from error
 
-    channels = as_map(features).shape[1]
+    _, channels, side, _ = as_map(features).shape
     if isinstance(trunk, ResNet) and not settings.pretrained and channels % 16 == 0:
-        added: nn.Module = paper_modules(settings, channels)
+        added: nn.Module = paper_modules(settings, channels, side)
     else:
-        modules = paper_modules(settings, BRANCH_WIDTH)
+        modules = paper_modules(settings, BRANCH_WIDTH, side)
         added = Branch(channels, modules) if len(modules) else modules
     return AmwNet(front, Back(stem=stem, added=added, rest=rest, width=width, classes=classes))
 
 
-def paper_modules(settings: ClassifierSettings, width: int) -> nn.Sequential:
+def paper_modules(settings: ClassifierSettings, width: int, side: int) -> nn.Sequential:
     switches = ((Arpc, settings.arpc), (Mtdfa, settings.mtdfa))
-    return nn.Sequential(*(module(width) for module, wanted in switches if wanted))
+    rivals = [rival_module(settings.rival, width, side)] if settings.rival else []
+    return nn.Sequential(*(module(width) for module, wanted in switches if wanted), *rivals)
 
 
 def sized_trunk(settings: ClassifierSettings, *, pretrained: bool) -> nn.Module:

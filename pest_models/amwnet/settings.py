@@ -39,9 +39,10 @@ class ClassifierSettings:
     frozen_share: float = field(default=0.8, metadata={"ge": 0, "le": 1})  # of a pretrained trunk's blocks
     arpc: bool = True
     mtdfa: bool = True
+    rival: Literal["pyramid", "cbam", "halo", "polarized"] | None = None  # another module, after those two
     image_size: int = field(default=224, metadata={"ge": 32, "le": 1024})  # side of the network's input
 
-    wfr_loss: bool = True  # false is plain cross-entropy
+    loss: Literal["wfr", "cross-entropy", "poly"] = "wfr"
     gamma: float = field(default=2.0, metadata={"ge": 0})  # how far WfrLoss favours hard photos
     beta: float = field(default=0.01, metadata={"ge": 0})  # weight of the logits' norm in WfrLoss
     class_weights: dict[str, float] | None = None  # by class name, others 1; null derives them

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from pest_models.amwnet.features import Features
-from pest_models.amwnet.loss import class_weights, wfr_loss
+from pest_models.amwnet.loss import class_weights, poly_loss, wfr_loss
 from pest_models.amwnet.network import EXAMPLES, AmwNet, build_network
 from pest_models.amwnet.photos import Photos
 from pest_models.amwnet.settings import ClassifierSettings
@@ -131,9 +131,9 @@ def epochs_for(settings: ClassifierSettings, photos: int) -> int:
 
 
 def criterion_for(settings: ClassifierSettings, weights: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
-    if not settings.wfr_loss:
-        return functional.cross_entropy
-    return partial(wfr_loss, weights=weights, gamma=settings.gamma, beta=settings.beta)
+    if settings.loss == "wfr":
+        return partial(wfr_loss, weights=weights, gamma=settings.gamma, beta=settings.beta)
+    return poly_loss if settings.loss == "poly" else functional.cross_entropy
 
 
 def optimizer_for(settings: ClassifierSettings, back: nn.Module) -> torch.optim.Optimizer:

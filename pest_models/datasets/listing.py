@@ -48,7 +48,7 @@ class Listing:
     sources: list[Source]
     group_sheet: File | None
 
-    def save(self, path: Path) -> None:
+    def as_text(self) -> str:
         saved = {
             "format": FORMAT,
             "group_sheet": self.group_sheet.hash if self.group_sheet else None,
@@ -57,8 +57,11 @@ class Listing:
                 for source in self.sources
             },
         }
+        return json.dumps(saved, indent=1) + "\n"
+
+    def save(self, path: Path) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(saved, indent=1) + "\n", newline="\n")
+        path.write_text(self.as_text(), newline="\n")
 
     def as_saved_in(self, path: Path) -> "Listing":
         """Without the files that arrived since `path` was saved. Those that changed or left are an error."""

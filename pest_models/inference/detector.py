@@ -50,7 +50,7 @@ class Detector:
         for window in framing.windows(photo):
             boxes, scores, labels = self.merge(self.candidates(window.pixels, floor))
             boxes = boxes + np.tile(window.origin, 2)
-            # Two windows may each place a box just across their seam, so both keep it, and it is merged below.
+            # Two windows may each place a box just across their seam: both keep it, and it is merged below.
             on_core = (boxes[:, 2:] >= window.core[:2]).all(1) & (boxes[:, :2] <= window.core[2:]).all(1)
             found.append(Detections(boxes[on_core], scores[on_core], labels[on_core]))
         boxes, scores, labels = self.merge(joined(found)) if len(found) > 1 else found[0]

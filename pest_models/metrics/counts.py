@@ -40,7 +40,7 @@ def usual_error(count: np.ndarray | int) -> np.ndarray:
 
 
 def calibrate_spread(true: np.ndarray, predicted: np.ndarray) -> float:
-    """The split-conformal factor on `usual_error`. Under nine photos it is the largest seen, and covers less."""
+    """The split-conformal factor on `usual_error`. Under nine photos: the largest seen, which covers less."""
     ratios = np.sort(np.abs(predicted - true) / usual_error(predicted))
     return float(ratios[min(math.ceil(round((len(ratios) + 1) * COVERAGE, 9)), len(ratios)) - 1])
 

@@ -133,6 +133,19 @@ def rates(trials: pd.DataFrame, chosen: float) -> Chart:
     return chart
 
 
+def variants(model: str, table: pd.DataFrame, runs: pd.DataFrame, metric: str) -> Chart:
+    chart = Chart(model, "Each variant's mean with its 95% interval. The small dots are the seeds.")
+    with _drawing(chart, metric, "") as axes:
+        rows = {variant: row for row, variant in enumerate(table.variant)}
+        axes.set_position((0.4, 0.15, 0.56, 0.82))
+        axes.plot(runs[metric], runs.variant.map(rows), ".", color=COLOURS[1], zorder=3)
+        axes.errorbar(table[metric], range(len(rows)), xerr=table[f"{metric} margin"], fmt="o", markersize=7)
+        axes.set_yticks(range(len(rows)), [_short(variant) for variant in rows], fontsize=9.5)
+        axes.set_ylim(len(rows) - 0.5, -0.5)
+        axes.xaxis.set_major_locator(MaxNLocator(4))
+    return chart
+
+
 @contextmanager
 def _drawing(chart: Chart, across: str, up: str) -> Iterator[Axes]:
     with matplotlib.rc_context(), warnings.catch_warnings():
@@ -150,8 +163,12 @@ def _drawing(chart: Chart, across: str, up: str) -> Iterator[Axes]:
 def _legend(axes: Axes, names: Sequence[str], place: Any) -> None:
     legend = axes.legend(axes.lines, ["name"] * len(names), loc=place)
     for text, name in zip(legend.get_texts(), names, strict=True):  # set here, or a leading _ would hide it
-        printable = "".join(letter if letter.isprintable() else " " for letter in name)
-        text.set_text(printable if len(name) <= LONGEST_NAME else printable[: LONGEST_NAME - 1] + "…")
+        text.set_text(_short(name))
+
+
+def _short(name: str) -> str:
+    printable = "".join(letter if letter.isprintable() else " " for letter in name)
+    return printable if len(name) <= LONGEST_NAME else printable[: LONGEST_NAME - 1] + "…"
 
 
 def _mark_phases(axes: Axes, history: pd.DataFrame) -> bool:

@@ -1,6 +1,7 @@
 """Where trials run: in this process, or on a Dask cluster."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
@@ -23,7 +24,7 @@ def open_runner(objective: Objective, cluster: str | None) -> Iterator[Runner]:
         yield lambda points, bar: ((point, objective(point, bar)) for point in points)
         return
     try:
-        from distributed import Client, as_completed
+        from distributed import Client, KilledWorker, as_completed
     except ImportError as error:
         raise PestflowError("model.search.cluster needs Dask: install pestflow[dask]") from error
     try:
@@ -39,7 +40,12 @@ def open_runner(objective: Objective, cluster: str | None) -> Iterator[Runner]:
 
         def run(points: list[Point], bar: float) -> Iterator[tuple[Point, Outcome]]:
             futures = [client.submit(run_trial, shared, point, bar, pure=False) for point in points]
-            return (future.result() for future in as_completed(futures, loop=client.loop))
+            try:
+                yield from (future.result() for future in as_completed(futures, loop=client.loop))
+            except (CancelledError, KilledWorker) as error:
+                raise PestflowError(
+                    f"model.search.cluster: {cluster} lost its workers. Run again to resume the search."
+                ) from error
 
         yield run
 

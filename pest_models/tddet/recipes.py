@@ -1,4 +1,4 @@
-"""The two ways to train a detector, as jobs for the training loop: on crops, or on whole photos as published."""
+"""The two ways to train a detector, as jobs for the training loop: on crops, or on whole photos."""
 
 from dataclasses import asdict, replace
 from functools import lru_cache
@@ -13,7 +13,7 @@ from pest_models.datasets.tables import Dataset
 from pest_models.inference.card import Card
 from pest_models.inference.detector import LOWEST_SCORE, Detector
 from pest_models.inference.framing import Framing, on_black, scaled
-from pest_models.metrics.detection import IOUS, MISS, SIZES, ap50, match, truths_of
+from pest_models.metrics.detection import ap50, truths_of
 from pest_models.tddet.baselines import Baseline
 from pest_models.tddet.boxes import Annotated
 from pest_models.tddet.crops import CropSource, places

@@ -1,4 +1,4 @@
-"""How the rate and the resolution change during training: the multi-resolution training method (section 2.2.5)."""
+"""How the rate and the resolution change during training: MTM (section 2.2.5)."""
 
 import math
 

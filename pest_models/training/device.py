@@ -32,7 +32,7 @@ def as_network(module: torch.nn.Module) -> Network:
 
 
 def divisor(count: torch.Tensor, at_least: float) -> torch.Tensor:
-    """What to divide a summed loss by, so that sharing a batch among processes does not change its gradient."""
+    """What to divide a summed loss by, so that sharing a batch among processes keeps its gradient."""
     total, processes = count.float().clone(), 1
     if torch.distributed.is_available() and torch.distributed.is_initialized():
         torch.distributed.all_reduce(total)

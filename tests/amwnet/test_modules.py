@@ -5,7 +5,7 @@ from torch.nn import functional
 from benchmarks.plain_amwnet import PlainArpc, PlainMtdfa
 from pest_models.amwnet import pieces
 from pest_models.amwnet.arpc import Arpc
-from pest_models.amwnet.loss import class_weights, wfr_loss
+from pest_models.amwnet.loss import class_weights, poly_loss, wfr_loss
 from pest_models.amwnet.mtdfa import Mtdfa
 from pest_models.errors import PestflowError
 
@@ -57,6 +57,11 @@ def test_wfr_loss_without_its_extras_is_cross_entropy():
     logits, labels = 5 * torch.randn(9, 4), torch.arange(9) % 4
     loss = wfr_loss(logits, labels, weights=torch.ones(4), gamma=0, beta=0)
     torch.testing.assert_close(loss, functional.cross_entropy(logits, labels))
+
+
+def test_poly_loss_by_hand():
+    loss = poly_loss(torch.tensor([[0.2, 0.8]]).log(), torch.tensor([1]))
+    assert loss.item() == pytest.approx(0.22314 + 0.2, abs=1e-5)
 
 
 def test_wfr_loss_by_hand():

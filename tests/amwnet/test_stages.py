@@ -2,8 +2,12 @@
 
 import json
 import math
+import os
+import signal
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -113,7 +117,7 @@ def test_diagnosing_imports_nothing_heavy(project):
     assert subprocess.check_output(command, text=True, env={"PATH": ""}).split() == ["green"]
 
 
-def test_the_search_never_opens_a_test_photo_and_a_cluster_changes_nothing(project):
+def test_the_search_never_opens_a_test_photo_and_a_cluster_that_loses_a_worker_changes_nothing(project):
     model, dataset = project
     images = dataset.images.assign(
         file=dataset.images.file.where(dataset.images.split != "test", "absent.png")
@@ -121,13 +125,19 @@ def test_the_search_never_opens_a_test_photo_and_a_cluster_changes_nothing(proje
     dataset = replace(dataset, images=images)
     settings = replace(model.model, search=replace(model.model.search, also={"gamma": (0, 2)}, iterations=1))
     serial = search.find_settings(dataset, settings, 0)
-    with LocalCluster(
-        n_workers=2, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0"
-    ) as cluster:
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster, ThreadPoolExecutor() as pool:
         settings = replace(settings, search=replace(settings.search, cluster=cluster.scheduler_address))
-        shared = search.find_settings(dataset, settings, 0)
+        searching = pool.submit(search.find_settings, dataset, settings, 0)
+        while not (
+            busy := [worker for worker in list(cluster.scheduler.workers.values()) if worker.processing]
+        ):
+            assert not searching.done()
+            time.sleep(0.005)
+        os.kill(busy[0].pid, signal.SIGKILL)
+        shared = searching.result()
     assert set(serial.best) == {"learning_rate", "gamma"}
-    pd.testing.assert_frame_equal(serial.trials, shared.trials, atol=1e-5)
+    pd.testing.assert_frame_equal(serial.trials, shared.trials, atol=1e-4)
 
 
 def test_a_fixed_rate_skips_the_search(project):

@@ -27,10 +27,11 @@ from pest_models.training.loop import train
 
 
 def train_fast(dataset: Dataset, steps: int) -> Detect:
-    """Like its peers, it does not stop to validate."""
+    """Like its peers, it does not stop to validate. Its searches for false alarms do count."""
     recipe = recipe_for(dataset, DetectorSettings(steps=steps), 0)
-    job = replace(recipe.job(), validate=lambda *_: {}, score=None)
-    return recipe.detector(train(job, title="fast").network).detect
+    recipe.validate = lambda *_: {}
+    detector = recipe.detector(train(replace(recipe.job(), score=None), title="fast").network)
+    return detector.detect
 
 
 def scored(trainer: Callable[..., Detect], dataset: Dataset, *options: Any) -> dict[str, float]:

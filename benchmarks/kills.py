@@ -120,9 +120,11 @@ def main() -> None:
     moments = sorted((order.index(stage), chance.uniform(0, seconds[stage])) for stage in targets)
     print(f"{'kill':>4}  {'stage':32}{'after':>7}  of")
     for number, (index, delay) in enumerate(moments, start=1):
+        # A kill that came late may have let later stages finish. The scans always run.
         stage = kill_during(broken, order[index:], delay, whole_group=number % 2 == 0)
+        stage = stage or kill_during(broken, order, chance.random(), whole_group=number % 2 == 0)
         victims = "DVC alone" if number % 2 else "every process"
-        print(f"{number:4}  {stage or 'none: the run had finished':32}{delay:6.1f}s  {victims}", flush=True)
+        print(f"{number:4}  {stage:32}{delay:6.1f}s  {victims}", flush=True)
     run_unbroken(broken)
     if different := differences(unbroken, broken):
         sys.exit(f"These differ from the unbroken run's: {', '.join(different)}")

@@ -48,16 +48,18 @@ class Detector:
         framing = Framing(**self.card.preprocessing)
         found = []
         for window in framing.windows(photo):
-            boxes, scores, labels = self.merge(self.candidates(window.pixels, floor))
+            boxes, scores, labels = self.merge(self.candidates(window.pixels, floor), min_score, vote=True)
             boxes = boxes + np.tile(window.origin, 2)
             # Two windows may each place a box just across their seam: both keep it, and it is merged below.
             on_core = (boxes[:, 2:] >= window.core[:2]).all(1) & (boxes[:, :2] <= window.core[2:]).all(1)
             found.append(Detections(boxes[on_core], scores[on_core], labels[on_core]))
-        boxes, scores, labels = self.merge(joined(found)) if len(found) > 1 else found[0]
+        boxes, scores, labels = (
+            self.merge(joined(found), min_score, vote=False) if len(found) > 1 else found[0]
+        )
         size = np.tile(photo.size, 2)
         boxes = (boxes * size / np.tile(framing.scaled_size(*photo.size), 2)).clip(0, size)
         on_photo = areas(boxes) > 0
-        return Detections(boxes[on_photo], scores[on_photo], labels[on_photo]).above(min_score)
+        return Detections(boxes[on_photo], scores[on_photo], labels[on_photo])
 
     def count_interval(self, count: int, label: str | None = None) -> tuple[int, int]:
         """Where the true count lies nine times in ten: of all insects, or of the class `label`."""
@@ -69,15 +71,15 @@ class Detector:
         points, labels = np.nonzero(scores >= floor)
         return Detections(boxes[points].astype(float), scores[points, labels].astype(float), labels)
 
-    def merge(self, found: Detections) -> Detections:
+    def merge(self, found: Detections, min_score: float, *, vote: bool) -> Detections:
         """One box for each insect: across classes, but for the papers' recipes, which suppress by class."""
         settings = self.card.settings
         pools = found.labels * (settings["architecture"] != "td-det-fast")
         merged = [found.above(np.inf)]
         for pool in np.unique(pools):
             boxes, scores, labels = (part[pools == pool] for part in found)
-            kept, boxes = suppress(boxes, scores, settings["nms_iou"])
-            merged.append(Detections(boxes, scores[kept], labels[kept]))
+            kept, voted = suppress(boxes, scores, settings["nms_iou"], min_score)
+            merged.append(Detections(voted if vote else boxes[kept], scores[kept], labels[kept]))
         return joined(merged)
 
 

@@ -15,11 +15,13 @@ def shared_areas(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return sides[..., 0] * sides[..., 1]
 
 
-def suppress(boxes: np.ndarray, scores: np.ndarray, iou: float) -> tuple[np.ndarray, np.ndarray]:
-    """Greedy non-maximum suppression: the indices kept, best first, and their boxes.
+def suppress(
+    boxes: np.ndarray, scores: np.ndarray, iou: float, min_score: float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Greedy non-maximum suppression: the indices kept, best first, and their voted boxes.
 
-    A kept box becomes the score-weighted mean of itself and those it suppressed. Only boxes near in x are
-    compared, which keeps a photo with thousands of insects quick.
+    A voted box is the score-weighted mean of a kept box and those it suppressed, which may score under
+    `min_score`. Only boxes near in x are compared, which keeps a photo with thousands of insects quick.
     """
     by_x = np.argsort(boxes[:, 0] + boxes[:, 2], kind="stable")
     boxes, scores = boxes[by_x], scores[by_x]
@@ -28,17 +30,14 @@ def suppress(boxes: np.ndarray, scores: np.ndarray, iou: float) -> tuple[np.ndar
     starts, stops = centres.searchsorted(centres - reach), centres.searchsorted(centres + reach, "right")
     free = np.ones(len(boxes), bool)
     kept, merged = [], []
-    for index in np.argsort(-scores, kind="stable").tolist():
+    for index in np.argsort(-scores, kind="stable")[: (scores >= min_score).sum()].tolist():
         if not free[index]:
             continue
         near = slice(starts[index], stops[index])
         shared = shared_areas(boxes[index], boxes[near])
         same = free[near] & (shared >= iou * (sizes[index] + sizes[near] - shared))
         free[near] &= ~same
-        weights = scores[near][same] ** POWER
+        weights = scores[near][same] ** 2
         kept.append(index)
         merged.append(weights @ boxes[near][same] / weights.sum())
     return by_x[np.array(kept, int)], np.array(merged).reshape(-1, 4)
-
-
-POWER = 2.0

@@ -16,6 +16,8 @@ from pest_models.training.device import divisor
 
 COARSEST_STRIDE = 16
 NEIGHBOURHOOD = 4  # a box picks its positives among the 4 x 4 points nearest its centre
+POSITIVES = 4
+BOX_WEIGHT = 2.0
 
 
 class Targets(NamedTuple):
@@ -32,17 +34,15 @@ class FastTDDet(nn.Module):
     def __init__(self, settings: DetectorSettings, classes: int) -> None:
         super().__init__()
         width, self.stride, self.box_size = settings.width, settings.finest_stride, settings.box_size
-        self.x = settings.x
-        top = self.x.get("top", COARSEST_STRIDE)
-        strides = [stride for stride in (4, 8, 16, 32) if self.stride <= stride <= top]
+        strides = [stride for stride in (4, 8, COARSEST_STRIDE) if stride >= self.stride]
         self.top_down = TopDown(settings, strides)
         self.tfpn = None
         if settings.tfpn:
-            region = settings.crop_size // top
+            region = settings.crop_size // COARSEST_STRIDE
             self.tfpn = TFPN(width=width, levels=len(strides), fuse_at=-1, heads=2, region=region)
         layers = [
             (nn.Conv2d(width, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU(True))
-            for _ in range(self.x.get("depth", 2))
+            for _ in range(2)
         ]
         self.tower = nn.Sequential(*(layer for block in layers for layer in block))
         self.output = nn.Conv2d(width, 4 + classes, 1)
@@ -87,7 +87,7 @@ class FastTDDet(nn.Module):
     def loss(self, network: nn.Module, photos: Tensor, targets: Targets) -> Tensor:
         """`network` is this module as the training loop wraps it."""
         logits, boxes = (output.flatten(0, 1) for output in network(photos))
-        points, won = choose_positives(boxes.detach(), logits.detach(), targets, self.x)
+        points, won = choose_positives(targets)
         predicted, wanted = boxes[points], targets.boxes[:, None]
         overlap, union = overlap_and_union(predicted, wanted)
         hull = area(
@@ -96,34 +96,18 @@ class FastTDDet(nn.Module):
         )
         giou_loss = 1 - overlap / union + (hull - union) / hull
         iou = (overlap / union).detach()
-        if self.x.get("q") == "hard":
-            iou = torch.ones_like(iou)
-        if self.x.get("q") == "sharp":
-            iou = torch.sigmoid((iou - 0.5) * 10)
         slots = (points * logits.shape[1] + targets.labels[:, None]).flatten()
         quality = logits.new_zeros(logits.numel()).index_add(0, slots, (iou * won).flatten()).view_as(logits)
         entropy = functional.binary_cross_entropy_with_logits(logits, quality, reduction="none")
         weight = (logits.sigmoid() - quality).square()
-        if self.x.get("vfl"):
-            weight = torch.where(quality > 0, 1.0, logits.sigmoid().detach() ** 1.5)
-        if self.x.get("bce"):
-            weight = self.x["bce"]
         focal = entropy * weight * (targets.counted[:, None] | (quality > 0))
-        return (focal.sum() + self.x.get("box", 2.0) * (giou_loss * won).sum()) / divisor(won.sum(), 16)
+        return (focal.sum() + BOX_WEIGHT * (giou_loss * won).sum()) / divisor(won.sum(), 16)
 
 
-def choose_positives(boxes: Tensor, logits: Tensor, targets: Targets, x: dict) -> tuple[Tensor, Tensor]:
-    """Each box's best few points (n, k), and whether it won each from the other boxes that want it."""
-    fit = targets.nearness
-    if x.get("dyn"):
-        overlap, union = overlap_and_union(boxes[targets.candidates], targets.boxes[:, None])
-        fit = (
-            fit ** x.get("near", 1)
-            * (overlap / union + 0.01) ** x["dyn"]
-            * logits[targets.candidates, targets.labels[:, None]].sigmoid() ** x.get("dyns", 0.5)
-        )
-    fit, picks = fit.topk(x.get("k", 4), dim=1)
+def choose_positives(targets: Targets) -> tuple[Tensor, Tensor]:
+    """Each box's nearest points (n, POSITIVES), and whether it won each from the other boxes that want it."""
+    nearness, picks = targets.nearness.topk(POSITIVES, dim=1)
     points = targets.candidates.gather(1, picks)
-    ranks = fit.flatten().argsort(stable=True).argsort()
-    best_claim = ranks.new_zeros(len(boxes)).scatter_reduce(0, points.flatten(), ranks, "amax")
-    return points, (best_claim[points] == ranks.view_as(points)) & (fit > 0)
+    ranks = nearness.flatten().argsort(stable=True).argsort()
+    best_claim = ranks.new_zeros(len(targets.counted)).scatter_reduce(0, points.flatten(), ranks, "amax")
+    return points, best_claim[points] == ranks.view_as(points)

@@ -13,7 +13,9 @@ from pest_models.datasets.tables import Dataset
 from pest_models.inference.card import Card
 from pest_models.inference.detector import LOWEST_SCORE, Detector
 from pest_models.inference.framing import Framing, on_black, scaled
+from pest_models.inference.overlaps import shared_areas
 from pest_models.metrics.detection import ap50, truths_of
+from pest_models.progress import track
 from pest_models.tddet.baselines import Baseline
 from pest_models.tddet.boxes import Annotated
 from pest_models.tddet.crops import CropSource, places
@@ -25,6 +27,9 @@ from pest_models.training.device import as_network, device_of
 from pest_models.training.loop import Job, Row
 
 MOST_CHECKED_PHOTOS = 100  # of the validation part, at each check during training
+COARSE_SCALE = 0.75  # of MTM's first half on crops; at the paper's half, a small insect is a few pixels
+MISTAKE_SCORE = 0.15  # a box on the background that scores this much is worth training on
+MINED_PIXELS = 0.3  # a search for mistakes sees at most this share of the pixels that all the crops have
 
 
 class Recipe:
@@ -90,19 +95,18 @@ class Recipe:
 class OnCrops(Recipe):
     def __init__(self, dataset: Dataset, settings: DetectorSettings, seed: int) -> None:
         super().__init__(dataset, settings, seed)
-        self.source = CropSource(self.train, self.classes, self.framing, settings.x)
+        self.source = CropSource(self.train, self.classes, self.framing)
         self.notes = {"mistakes": torch.zeros(0, 3)}
 
     def job(self) -> Job:
-        x = self.settings.x
         return self.job_with(
             optimizer=self.optimizer,
             rate=lambda step: cosine_rate(step, self.steps),
             batch=self.batch,
-            checks=[round(self.steps * share) for share in x.get("checks", (0.25, 0.5, 0.75))],
+            checks=[round(self.steps * share) for share in (0.25, 0.5, 0.75)],
             validate=self.validate_and_mine,
-            clip=x.get("clip", 10.0),
-            average=x.get("ema", 0.998),
+            clip=10.0,
+            average=0.998,
             notes=self.notes,
         )
 
@@ -119,7 +123,7 @@ class OnCrops(Recipe):
 
     def batch(self, step: int, share: slice) -> tuple[Tensor, Any]:
         side = self.settings.crop_size
-        shown = 16 * round(side * self.settings.x.get("coarse", 0.75) / 16) if self.is_coarse(step) else side
+        shown = 16 * round(side * COARSE_SCALE / 16) if self.is_coarse(step) else side
         mistakes = self.notes["mistakes"].numpy()
         return self.stacked(
             [
@@ -131,19 +135,22 @@ class OnCrops(Recipe):
         )
 
     def validate_and_mine(self, network: nn.Module, done: int) -> Row:
-        if self.settings.x.get("mine") and done < self.steps:
-            detector, found = self.detector(network), []
-            for index, file in enumerate(self.train.files()):
-                detections = detector.detect(open_photo(file), 0.15)
-                truth = self.source.truths[index]
-                from pest_models.inference.overlaps import shared_areas
-
-                alone = ~(shared_areas(detections.boxes[:, None], truth.boxes) > 0).any(1)
-                found.append(places(index, detections.boxes[alone]))
-            self.notes["mistakes"] = torch.from_numpy(np.concatenate(found))
-        if self.settings.x.get("quiet") and done < self.steps:
-            return {"val_ap50": 0.0}
+        if done < self.steps:
+            self.notes["mistakes"] = torch.from_numpy(self.false_alarms(self.detector(network), done))
         return self.validate(network, done)
+
+    def false_alarms(self, detector: Detector, done: int) -> np.ndarray:
+        """The `places` where it sees an insect and none is, in the training photos or a sample of them."""
+        source, files = self.source, self.train.files()
+        order = np.random.default_rng([self.seed, done]).permutation(len(files))
+        pixels = np.cumsum((source.sizes.prod(1) * source.factors**2)[order])
+        allowed = MINED_PIXELS * self.steps * self.settings.batch_size * self.settings.crop_size**2
+        chosen, found = order[: max(pixels.searchsorted(allowed), 1)], []
+        for index in track(chosen, "Looking for false alarms", len(chosen)):
+            boxes = detector.detect(open_photo(files[index]), MISTAKE_SCORE).boxes
+            alone = [not shared_areas(box, source.truths[index].boxes).any() for box in boxes]
+            found.append(places(index, boxes[np.array(alone, bool)]))
+        return np.concatenate(found)
 
     def epochs_after(self, done: int) -> float:
         """An epoch is one crop for each training box."""

@@ -17,25 +17,21 @@ class DetectorSettings:
     tfpn: bool = True  # the transformer feature pyramid
     mtm: bool = True  # train coarse, then fine
     finest_stride: Literal[4, 8] = 4  # of the feature pyramid
-    width: int = field(default=48, metadata={"ge": 8, "multiple_of": 8})  # channels of pyramid and head
+    width: int = field(default=32, metadata={"ge": 8, "multiple_of": 8})  # channels of pyramid and head
     steps: int | None = field(default=None, metadata={"ge": 1})  # unset: follows the dataset, or `epochs`
     batch_size: int = field(default=16, metadata={"ge": 1})  # crops or photos a step, over all processes
     learning_rate: float = field(default=0.002, metadata={"gt": 0})  # the peak
     weight_decay: float = field(default=0.05, metadata={"ge": 0})  # AdamW's on crops, SGD's on whole photos
-    nms_iou: float = field(default=0.4, metadata={"gt": 0, "lt": 1})  # boxes that overlap more are one insect
+    nms_iou: float = field(default=0.5, metadata={"gt": 0, "lt": 1})  # boxes that overlap more are one insect
 
     # On crops
-    box_size: int = field(
-        default=16, metadata={"ge": 4}
-    )  # photos are scaled so that the median box has this side
+    box_size: int = field(default=16, metadata={"ge": 4})  # photos are scaled to give the median box this
     crop_size: int = field(default=128, metadata={"ge": 64, "multiple_of": 32})  # raised if the boxes need it
 
     # On whole photos
     epochs: int = field(default=16, metadata={"ge": 1})  # passes over the training photos
     long_side: int = field(default=1333, metadata={"ge": 64})  # photos are scaled to fit within these two
     short_side: int = field(default=800, metadata={"ge": 64})  # MTM's coarse half uses half of each
-
-    x: dict = field(default_factory=dict)
 
 
 PAPER_RV = DetectorSettings(
@@ -47,7 +43,6 @@ PAPER_RV = DetectorSettings(
     batch_size=1,
     learning_rate=0.0025,
     weight_decay=1e-4,
-    nms_iou=0.5,
 )
 PRESETS = {
     "fast": DetectorSettings(),

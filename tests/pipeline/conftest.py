@@ -124,7 +124,7 @@ def project(trained, tmp_path):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Under pytest-xdist, one worker takes all the tests of the trained project, so it is trained once."""
+    """Under pytest-xdist, each worker that tests the trained project has to train it: let only two."""
     for item in items:
         if "trained" in getattr(item, "fixturenames", ()) and Path(__file__).parent in item.path.parents:
-            item.add_marker(pytest.mark.xdist_group("trained project"))
+            item.add_marker(pytest.mark.xdist_group(f"served {item.path.stem == 'test_unattended'}"))

@@ -100,6 +100,9 @@ def change_card(model, **changes):
 def test_a_worse_model_is_not_published_but_within_the_tolerance(pepper, location, tmp_path):
     model, run = pepper
     to, dataset = location.rpartition("/")[0], Dataset.load(model.paths.curated, model.paths.data)
+    # With unequal classes, even a network that always gives one answer scores by the name it gives.
+    dataset = replace(dataset, images=dataset.images.drop(dataset.images.query("split == 'test'").index[0]))
+    dataset.save(model.paths.curated)
     original = shutil.copytree(model.paths.model, tmp_path / "original")
     classes, scored = Card.load(original).classes, []
     for turn in range(len(classes)):  # the same network, calling the classes by each other's names

@@ -20,14 +20,12 @@ variants:
 
 
 def test_a_study_saves_experiments_tables_them_and_resumes(project):
-    (project / "mine.yaml").write_text(STUDY.rpartition("  Poly")[0])
-    project.run("pestflow", "study", "mine.yaml")
     (project / "mine.yaml").write_text(STUDY)
+    assert project.run("pestflow", "study", "mine.yaml").count("Running stage 'train_") == 1
+    assert project.changes() == "?? mine.yaml\n"
     project.commit()
-    output = project.run("pestflow", "study", "mine.yaml")
-    assert "as it is, seed 0 is already done" in output
-    assert output.count("Running stage 'train_") == 1
-    assert project.changes() == ""
+    again = project.run("pestflow", "study", "mine.yaml")
+    assert again.count("is already done") == 2 and "Running stage" not in again
 
     runs = pd.read_csv(project / "reports/studies/mine/runs.csv")
     assert runs.variant.tolist() == ["as it is", "Poly loss"]

@@ -6,6 +6,7 @@ import json
 import shutil
 import socket
 import threading
+import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -17,6 +18,18 @@ from benchmarks.kills import differences
 
 QUICK = {"PREFECT_WORKER_QUERY_SECONDS": "1", "PREFECT_SERVER_SERVICES_SCHEDULER_LOOP_SECONDS": "2"}
 FINAL = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
+
+
+class Patient(httpx.HTTPTransport):
+    """The server answers 503 while SQLite is busy. Prefect's own client tries again too."""
+
+    def handle_request(self, request):
+        for _ in range(20):
+            if (response := super().handle_request(request)).status_code != 503:
+                break
+            response.read()
+            time.sleep(0.5)
+        return response
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +52,7 @@ def served(trained, tmp_path_factory):
         )
         assert server.poll() is None, "".join(lines)
         with httpx.Client(
-            base_url=project.env["PREFECT_API_URL"], trust_env=False, timeout=60
+            base_url=project.env["PREFECT_API_URL"], transport=Patient(), trust_env=False, timeout=60
         ) as project.api:
             project.deployment = project.api.get("/deployments/name/pestflow/retrain").json()
             project.server = psutil.Process(server.pid)

@@ -44,7 +44,7 @@ def dataset(tmp_path, monkeypatch):
 def test_every_detector_variant_trains(name, dataset, tmp_path):
     for settings in variants_of(name, tmp_path):
         backbone = settings.backbone if name == "backbones" else "test_resnet"
-        tiny = replace(settings, pretrained=False, backbone=backbone, width=32, long_side=128, steps=2)
+        tiny = replace(settings, pretrained=False, backbone=backbone, width=64, long_side=128, steps=2)
         history = train(recipe_for(dataset, tiny, 0).job(), title=name).history
         assert 0 < history.loss.iloc[-1] < np.inf
 

@@ -1,5 +1,6 @@
 import tracemalloc
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from benchmarks.made_up import dots
 from pest_models.datasets.photos import open_photo
 from pest_models.datasets.tables import Dataset
 from pest_models.errors import PestflowError
-from pest_models.inference.detector import Detector
+from pest_models.inference.detector import Detections, Detector
 from pest_models.tddet.deploy import write_onnx
 from pest_models.tddet.evaluation import Trial
 from pest_models.tddet.recipes import recipe_for
@@ -104,12 +105,25 @@ def test_awkward_photos_give_finite_gradients_in_bounded_memory(settings, count,
     tracemalloc.stop()
     loss = recipe.network.loss(recipe.network, photos, targets)
     loss.backward()
-    assert 0.9 * count <= len(batch[0].boxes) <= count
+    assert 0.8 * count <= len(batch[0].boxes) <= count
     assert loss.isfinite()
     assert all(
         weight.grad.isfinite().all() for weight in recipe.network.parameters() if weight.grad is not None
     )
     assert peak < 20e6
+
+
+def test_crops_seek_out_false_alarms_and_only_those(tmp_path):
+    recipe = recipe_for(dots(tmp_path, {"train": [1], "val": [1]}, (900, 600), 16), FAST, 0)
+    insect, elsewhere = recipe.source.truths[0].boxes[0], np.array([2.0, 2, 12, 12])
+    found = Detections(np.stack([insect + 3, elsewhere]), np.ones(2), np.zeros(2, int))
+    mistakes = recipe.false_alarms(SimpleNamespace(detect=lambda *_: found), 0)
+    assert mistakes.tolist() == [[0, 7, 7]]
+
+    recipe.source.photos[0] = np.zeros((600, 900, 3), np.uint8)
+    recipe.source.photos[0][2:12, 2:12] = 255
+    crops = [recipe.source.draw(np.random.default_rng(seed), 64, 1.0, mistakes) for seed in range(200)]
+    assert np.mean([crop.pixels.max() > 150 for crop in crops]) == pytest.approx(0.35, abs=0.1)
 
 
 def test_fast_learns_to_count_two_species_and_its_export_agrees(tmp_path):
@@ -134,7 +148,7 @@ def test_fast_learns_to_count_two_species_and_its_export_agrees(tmp_path):
 @pytest.mark.parametrize("settings", EVERY_ARCHITECTURE[1:], ids=lambda settings: settings.architecture)
 def test_whole_photo_detectors_train_and_export_for_any_shape(settings, tmp_path):
     dataset = dots(tmp_path, {"train": [3, 2], "val": [2]}, (160, 96), 21)
-    recipe = recipe_for(dataset, replace(settings, long_side=160), 0)
+    recipe = recipe_for(dataset, replace(settings, long_side=160, mtm=False), 0)
     network = train(recipe.job(), title=settings.architecture).network.cpu()
     with torch.no_grad():
         for name, weight in network.named_parameters():

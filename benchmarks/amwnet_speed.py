@@ -26,6 +26,7 @@ from pest_models.amwnet.settings import PRESETS
 from pest_models.amwnet.training import criterion_for, optimizer_for
 from pest_models.inference.card import ONNX_FILE
 from pest_models.inference.runtime import onnx_network
+from pest_models.training.device import keep_freed_memory
 
 SETTINGS, CLASSES = replace(PRESETS["paper"], learning_rate=0.001), 5
 Work = Callable[[], object]
@@ -45,6 +46,7 @@ def plain_training(photos: torch.Tensor) -> Work:
 
 
 def tuned_training(photos: torch.Tensor) -> Work:
+    keep_freed_memory()  # as the training loop does
     network = build_network(SETTINGS, CLASSES).to(memory_format=torch.channels_last).train()
     optimizer, criterion = optimizer_for(SETTINGS, network.back), criterion_for(SETTINGS, torch.ones(CLASSES))
 

@@ -58,9 +58,8 @@ def plan(params: Params) -> list[list[Step]]:
         hints = meta if isinstance(meta, dict) else {}
         remote = model is not None and any("://" in source for source in model.data.sources)
         needs = frozenset(earlier.addressing for earlier in nx.descendants(graph, stage))
-        return Step(
-            name, model and model.name, needs, bool(hints.get("light")), remote and "network" in hints
-        )
+        owner = model.name if model else None
+        return Step(name, owner, needs, bool(hints.get("light")), remote and "network" in hints)
 
     waves = (
         sorted(wave, key=lambda stage: stage.addressing)

@@ -19,6 +19,7 @@ from tasks.layout import PARAMS, Layout, project_root
 Kind = Literal["detector", "classifier"]
 Settings = TypeVar("Settings")
 
+WEIGHTS_SETTINGS = ("weights", "companion_weights")
 PRESETS: dict[Kind, Mapping[str, Any]] = {"detector": tddet.PRESETS, "classifier": amwnet.PRESETS}
 # A name becomes part of paths, commands and dotted keys.
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
@@ -128,6 +129,11 @@ def check_params(written: Any) -> Params:
     )
 
 
+def weights_files(settings: object) -> dict[str, str]:
+    """The local files of pretrained weights that `settings` name, by setting."""
+    return {name: file for name, file in vars(settings).items() if name in WEIGHTS_SETTINGS and file}
+
+
 def _resolve(name: str, kind: Kind, seed: int, entry: Any) -> Model:
     key = f"{kind}s.{name}"
     sections = check_fields(_ModelSections, entry, key)
@@ -143,10 +149,12 @@ def _resolve(name: str, kind: Kind, seed: int, entry: Any) -> Model:
         raise PestflowError(f"{PARAMS}: {key}.model.preset is {chosen}; choose from {', '.join(presets)}")
     preset = presets[chosen]
     settings = check_fields(type(preset), _merge(asdict(preset), sections.model), f"{key}.model")
-    if settings.weights:
+    for setting, file in weights_files(settings).items():
         if not settings.pretrained:
-            raise PestflowError(f"{PARAMS}: {key}.model.weights would go unused: also set pretrained to true")
-        settings = replace(settings, weights=str(project_root() / Path(settings.weights).expanduser()))
+            raise PestflowError(
+                f"{PARAMS}: {key}.model.{setting} would go unused: also set pretrained to true"
+            )
+        settings = replace(settings, **{setting: str(project_root() / Path(file).expanduser())})
     return Model(
         name=name,
         kind=kind,

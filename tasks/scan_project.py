@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from pest_models.amwnet.settings import ClassifierSettings
 from pest_models.datasets.sources import local_path
 from pest_models.errors import PestflowError
 from tasks.layout import PARAMS, REPORT, RESULTS, STAMPS, project_root
@@ -57,7 +58,7 @@ def _keep_sources_apart_from_outputs(model: Model, params: Params) -> None:
 
 def _trunk(stamp: dict[str, Any], model: Model) -> tuple[Any, ...]:
     settings = stamp.get("settings", {}).get(f"{model.kind}s.{model.name}.model", {})
-    return settings.get("backbone"), settings.get("pretrained"), settings.get("weights")
+    return tuple(map(settings.get, ("backbone", "pretrained", "weights", "companion", "companion_weights")))
 
 
 def _check_trunk(model: Model) -> None:
@@ -69,5 +70,8 @@ def _check_trunk(model: Model) -> None:
 
     try:
         create_trunk(settings.backbone, pretrained=True, weights=settings.weights)
+        if isinstance(settings, ClassifierSettings) and settings.companion:
+            names = ("companion", "companion_weights")
+            create_trunk(settings.companion, pretrained=True, weights=settings.companion_weights, keys=names)
     except PestflowError as error:
         raise PestflowError(f"{model.kind}s.{model.name}: {error}") from error

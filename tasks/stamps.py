@@ -14,7 +14,7 @@ from typing import Any
 
 from pest_models.errors import PestflowError
 from tasks.layout import PARAMS
-from tasks.params import Params
+from tasks.params import Params, weights_files
 from tasks.pipeline import Stage
 
 CODE = Path(__file__).parent.parent
@@ -97,11 +97,11 @@ def _settings(stage: Stage, params: Params) -> dict[str, Any]:
 def _plain(settings: Any) -> dict[str, Any]:
     """A weights file stands as its content, which may change, and not its path, which differs in a clone."""
     plain = dict(vars(settings))
-    if weights := plain.get("weights"):
-        path = Path(weights)
+    for setting, file in weights_files(settings).items():
+        path = Path(file)
         if not path.is_file():
-            raise PestflowError(f"{PARAMS}: model.weights: there is no file {path}")
-        plain["weights"] = _file_digest(path, path.stat().st_size, path.stat().st_mtime_ns)
+            raise PestflowError(f"{PARAMS}: model.{setting}: there is no file {path}")
+        plain[setting] = _file_digest(path, path.stat().st_size, path.stat().st_mtime_ns)
     return plain
 
 

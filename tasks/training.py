@@ -10,7 +10,7 @@ from pest_models.inference.card import Card
 from pest_models.training.loop import Trained
 from pest_models.training.resume import resume_folder
 from pest_models.training.saving import describe_data, save_trained
-from tasks.params import Model
+from tasks.params import Model, weights_files
 from tasks.results import write_json
 
 
@@ -31,7 +31,7 @@ def save_training(
     card = Card(
         kind=model.kind,
         classes=dataset.classes(),
-        settings=asdict(settings) | {"weights": settings.weights and Path(settings.weights).name},
+        settings=asdict(settings) | {name: Path(file).name for name, file in weights_files(settings).items()},
         preprocessing=preprocessing,
         data=describe_data(dataset, generated=model.generated),
     )

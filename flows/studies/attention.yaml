@@ -1,6 +1,8 @@
 about: ARPC and MTDFA beside other modules (TPSAO-AMWNet, Tables 5 and 6)
 kind: classifier
-every: {model.learning_rate: 0.001, model.arpc: false, model.mtdfa: false, model.loss: cross-entropy}
+every:
+  {model.companion: null, model.learning_rate: 0.001,
+   model.arpc: false, model.mtdfa: false, model.loss: cross-entropy}
 variants:
   none: {}
   pyramid convolution: {model.rival: pyramid}

@@ -1,6 +1,8 @@
 about: ARPC, MTDFA and WfrLoss on and off, in your preset (TPSAO-AMWNet, Table 9)
 kind: classifier
-every: {model.learning_rate: 0.001, model.arpc: false, model.mtdfa: false, model.loss: cross-entropy}
+every:
+  {model.companion: null, model.learning_rate: 0.001,
+   model.arpc: false, model.mtdfa: false, model.loss: cross-entropy}
 variants:
   none: {}
   ARPC: {model.arpc: true}

@@ -1,8 +1,8 @@
 about: AMWNet beside other networks, all from scratch by the paper's recipe (TPSAO-AMWNet, Table 10)
 kind: classifier
 every:
-  {model.preset: paper, model.weights: null, model.learning_rate: 0.001,
-   model.arpc: false, model.mtdfa: false, model.loss: cross-entropy}
+  {model.preset: paper, model.weights: null, model.companion_weights: null,
+   model.learning_rate: 0.001, model.arpc: false, model.mtdfa: false, model.loss: cross-entropy}
 variants: # timm has no ShuffleNetV2 or CMT: GhostNet and PVTv2 are their nearest kin there
   ResNeXt-50: {model.backbone: resnext50_32x4d}
   ResNet-50: {model.backbone: resnet50}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from pest_models.amwnet.photos import Photos
 from pest_models.amwnet.settings import ClassifierSettings
-from pest_models.amwnet.training import Course
+from pest_models.amwnet.training import train_classifier
 from pest_models.datasets.splits import folds
 from pest_models.datasets.tables import Dataset
 from pest_models.errors import PestflowError
@@ -39,10 +39,10 @@ def fold_datasets(dataset: Dataset, k: int, seed: int) -> Iterator[Dataset]:
 def predict_fold(dataset: Dataset, tune: Tune, seed: int) -> pd.DataFrame:
     """Search and train on one fold. Its test rows, with `actual` and `predicted`."""
     settings, test = tune(dataset), dataset.used("test")
-    course = Course(dataset, settings, seed)
-    network, photos = as_network(course.train().network), Photos(test, course.classes, settings)
+    network, classes = as_network(train_classifier(dataset, settings, seed).network), dataset.classes()
+    photos = Photos(test, classes, settings)
     best = [network(photos.batch([index], [0]).numpy())[0].argmax() for index in range(len(photos))]
-    return test.images.assign(actual=test.images.label, predicted=[course.classes[index] for index in best])
+    return test.images.assign(actual=test.images.label, predicted=[classes[index] for index in best])
 
 
 def cross_validate(dataset: Dataset, k: int, tune: Tune, seed: int) -> pd.DataFrame:

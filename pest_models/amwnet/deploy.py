@@ -5,18 +5,30 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from pest_models.amwnet.network import build_network
+from pest_models.amwnet.network import Pair, build_network
 from pest_models.amwnet.settings import ClassifierSettings
 from pest_models.inference.card import Card
 from pest_models.training.saving import export_onnx, load_weights
 
 FAST_GROUP = 16
-SHAPING_SETTINGS = ("backbone", "pretrained", "frozen_share", "arpc", "mtdfa", "rival", "image_size")
+SHAPING_SETTINGS = (
+    "backbone",
+    "pretrained",
+    "frozen_share",
+    "companion",
+    "arpc",
+    "mtdfa",
+    "rival",
+    "image_size",
+)
 
 
 def load_deployable(folder: Path, card: Card) -> nn.Module:
     settings = ClassifierSettings(**{name: card.settings[name] for name in SHAPING_SETTINGS})
-    return load_weights(folder, build_network(settings, len(card.classes), fetch_weights=False))
+    network: nn.Module = build_network(settings, len(card.classes), fetch_weights=False)
+    if companion := settings.of_companion():
+        network = Pair(network, build_network(companion, len(card.classes), fetch_weights=False))
+    return load_weights(folder, network)
 
 
 def write_onnx(folder: Path, card: Card) -> None:

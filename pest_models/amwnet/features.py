@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from pest_models.amwnet.network import Back
 from pest_models.amwnet.photos import Photos
 from pest_models.progress import track
+from pest_models.training.device import cpu_has_bfloat16
 
 MOST_BYTES_KEPT = 2**31  # past this the front is run at every step, on the same views
 PHOTOS_AT_ONCE = 8
@@ -21,9 +22,12 @@ class Features:
         self.photos, self.front, self.views = photos, front, views
         self.device = next(front.buffers()).device
         self.kept: Tensor | None = None
+        self.cpu_bfloat16 = False
         if views is None:
             return
         first = self.through_front(photos.batch([0], [0]))[0]
+        # It more than halves a transformer's time, and does nothing for small convolutions.
+        self.cpu_bfloat16 = self.device.type == "cpu" and first.ndim == 2 and cpu_has_bfloat16()
         if views * len(photos) * first.numel() * 2 > MOST_BYTES_KEPT:
             return
         kept = torch.empty(views, len(photos), *first.shape, dtype=torch.half)
@@ -50,6 +54,8 @@ class Features:
             return self.front(photos.to(self.device))
 
     def fast_precision(self) -> torch.autocast:
+        if self.cpu_bfloat16:
+            return torch.autocast("cpu", torch.bfloat16)
         return torch.autocast("cuda", torch.float16, enabled=self.device.type == "cuda")
 
     @torch.no_grad()

@@ -105,7 +105,7 @@ def traceable_filters(logits: Tensor) -> list[Tensor]:
 
     Its softmax over a short axis, and its writes into slices, each take longer than the whole trunk.
     """
-    taps: dict[tuple[int, int], Tensor] = {}
+    taps: dict[tuple[int, ...], Tensor] = {}
     for of_place, (row, column) in zip(logits.unbind(1), WINDOW, strict=True):
         odds = (of_place - of_place.amax(1, keepdim=True)).exp()
         share = functional.pad(odds / odds.sum(1, keepdim=True), (column - 1, 1 - column, row - 1, 1 - row))

@@ -8,7 +8,7 @@ from typing import Any
 
 import timm
 import torch
-from timm.models import ResNet
+from timm.models import ResNet, VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -16,7 +16,7 @@ from pest_models.amwnet.arpc import Arpc
 from pest_models.amwnet.mtdfa import Mtdfa
 from pest_models.amwnet.rivals import rival_module
 from pest_models.amwnet.settings import ClassifierSettings
-from pest_models.amwnet.trunk import Parts, Uncut, as_map, cut
+from pest_models.amwnet.trunk import Parts, Uncut, as_map, cut, lightened
 from pest_models.errors import PestflowError
 from pest_models.training.trunks import Normalise, create_trunk
 
@@ -44,6 +44,21 @@ class AmwNet(nn.Module):
         evidence = self.back.logits(positions).view(-1, height, width, self.back.classify.out_features)
         familiarity = (functional.normalize(embedding) @ self.examples.T).amax(1)
         return self.back.logits(embedding), evidence.permute(0, 3, 1, 2), familiarity
+
+
+class Pair(nn.Module):
+    """An AMWNet and its companion, with their logits averaged. The first says what is familiar."""
+
+    def __init__(self, main: nn.Module, companion: nn.Module) -> None:
+        super().__init__()
+        self.main, self.companion = main, companion
+
+    def forward(self, photos: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        logits, evidence, familiarity = self.main(photos)
+        other_logits, other_evidence, _ = self.companion(photos)
+        size = [int(length) for length in evidence.shape[2:]]
+        other_evidence = functional.interpolate(other_evidence, size, mode="bilinear")
+        return (logits + other_logits) / 2, (evidence + other_evidence) / 2, familiarity
 
 
 class Back(nn.Module):
@@ -100,7 +115,10 @@ def build_network(settings: ClassifierSettings, classes: int, *, fetch_weights: 
     frozen = round(settings.frozen_share * len(parts.blocks)) if settings.pretrained else 0
     front = nn.Sequential(normalise, *([parts.stem, *parts.blocks[:frozen]] if frozen else []))
     stem = nn.Identity() if frozen else parts.stem
-    rest = Parts(stem, parts.blocks[frozen:], parts.to_map, parts.pool)
+    trained = parts.blocks[frozen:]
+    if frozen and isinstance(trunk, VisionTransformer):
+        trained = lightened(trained, trunk.num_prefix_tokens)
+    rest = Parts(stem, trained, parts.to_map, parts.pool)
 
     early, late = nn.Sequential(front, stem), nn.Sequential(*rest.blocks, rest.to_map, rest.pool)
     try:

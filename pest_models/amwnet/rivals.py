@@ -5,6 +5,7 @@ import math
 from timm.layers.cbam import CbamModule
 from timm.layers.halo_attn import HaloAttn
 from torch import Tensor, cat, nn
+from torch.nn import functional
 
 from pest_models.amwnet.arpc import KERNELS_AND_GROUPS
 
@@ -14,8 +15,28 @@ HALO_BLOCK = 8
 def rival_module(name: str, width: int, side: int) -> nn.Module:
     """For maps (N, width, side, side)."""
     if name == "halo":
-        return HaloAttn(width, num_heads=4, block_size=math.gcd(side, HALO_BLOCK))
+        return Halo(width, num_heads=4, block_size=math.gcd(side, HALO_BLOCK))
     return {"pyramid": PyramidConv, "cbam": CbamModule, "polarized": PolarizedAttention}[name](width)
+
+
+class Halo(HaloAttn):
+    """timm's halo attention, with its windows cut in a way that ONNX can hold."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        block, across = self.block_size, int(x.shape[3]) // self.block_size
+
+        def windows(features: Tensor, halo: int) -> Tensor:
+            """(photos x heads, blocks, positions, channels)."""
+            columns = functional.unfold(features, block + 2 * halo, padding=halo, stride=block)
+            return columns.view(len(x) * self.num_heads, -1, (block + 2 * halo) ** 2, across**2).transpose(
+                1, 3
+            )
+
+        queries = windows(self.q(x), 0)
+        keys, values = windows(self.kv(x), self.halo_size).split([self.dim_head_qk, self.dim_head_v], 3)
+        attended = (self.scale * queries @ keys.transpose(2, 3) + self.pos_embed(queries)).softmax(3) @ values
+        by_block = attended.reshape(-1, across, across, block, block, self.dim_head_v)
+        return by_block.permute(0, 5, 1, 3, 2, 4).reshape(x.shape)
 
 
 class PyramidConv(nn.Module):

@@ -1,9 +1,10 @@
 """What can be set for a classifier, and the presets that supply the rest."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 SEARCHABLE = ("batch_size", "beta", "gamma", "trunk_rate", "weight_decay")
+COMPANION_RATE = 0.001
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +37,10 @@ class ClassifierSettings:
     backbone: str = "vit_small_patch14_dinov2.lvd142m"  # any timm name
     pretrained: bool = True
     weights: str | None = None  # a local file to use in place of the trunk's download
-    frozen_share: float = field(default=0.8, metadata={"ge": 0, "le": 1})  # of a pretrained trunk's blocks
+    frozen_share: float = field(default=0.7, metadata={"ge": 0, "le": 1})  # of a pretrained trunk's blocks
+    # A second pretrained network, trained whole. The two make different mistakes, and are averaged.
+    companion: str | None = "mobilenetv3_large_100.ra_in1k"
+    companion_weights: str | None = None  # a local file to use in place of its download
     arpc: bool = True
     mtdfa: bool = True
     rival: Literal["pyramid", "cbam", "halo", "polarized"] | None = None  # another module, after those two
@@ -49,7 +53,7 @@ class ClassifierSettings:
 
     recipe: Literal["modern", "paper"] = "modern"  # optimiser, schedule and transforms
     epochs: int | None = field(default=None, metadata={"ge": 1})  # null follows the dataset's size
-    batch_size: int = field(default=16, metadata={"ge": 2})
+    batch_size: int = field(default=8, metadata={"ge": 2})
     learning_rate: float | None = field(default=None, metadata={"gt": 0})  # null searches for it
     trunk_rate: float = field(default=0.1, metadata={"gt": 0})  # a pretrained trunk's share of that rate
     views: int = field(default=3, metadata={"ge": 1})  # augmented copies of a photo that frozen blocks see
@@ -65,6 +69,24 @@ class ClassifierSettings:
         if self.search.also.get("batch_size", (2, 2))[0] < 2:
             raise ValueError("search.also: batch_size must be at least 2")
 
+    def of_companion(self) -> "ClassifierSettings | None":
+        """A plain fine-tuning. There is none without pretraining."""
+        if not (self.companion and self.pretrained):
+            return None
+        return replace(
+            self,
+            backbone=self.companion,
+            weights=self.companion_weights,
+            companion=None,
+            frozen_share=0.0,
+            arpc=False,
+            mtdfa=False,
+            rival=None,
+            batch_size=2 * self.batch_size,  # its batch norm needs more photos
+            learning_rate=COMPANION_RATE,
+            trunk_rate=1.0,
+        )
+
 
 PRESETS: dict[str, ClassifierSettings] = {
     "fast": ClassifierSettings(),
@@ -73,6 +95,7 @@ PRESETS: dict[str, ClassifierSettings] = {
         backbone="resnext50_32x4d",
         pretrained=False,
         frozen_share=0.0,
+        companion=None,
         image_size=224,
         recipe="paper",
         epochs=200,

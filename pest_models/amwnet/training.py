@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from pest_models.amwnet.features import Features
 from pest_models.amwnet.loss import class_weights, poly_loss, wfr_loss
-from pest_models.amwnet.network import EXAMPLES, AmwNet, build_network
+from pest_models.amwnet.network import EXAMPLES, AmwNet, Pair, build_network
 from pest_models.amwnet.photos import Photos
 from pest_models.amwnet.settings import ClassifierSettings
 from pest_models.datasets.tables import Dataset
@@ -25,6 +26,7 @@ from pest_models.training.loop import Job, Row, Trained, train
 
 WARM_UP = 0.15  # of the steps
 PHOTOS_TO_STANDARDISE = 64
+COMPANION_EPOCHS = 1.6  # for each of the main network's: it has more to learn, and its epochs are cheap
 
 
 class Course:
@@ -86,11 +88,17 @@ class Course:
             )
             return lessons.fetch(indices, epochs), labels[indices]
 
+        def loss(back: nn.Module, fetched: tuple[Tensor, Tensor]) -> Tensor:
+            features = lessons.finish(fetched[0])
+            with torch.autocast("cpu", torch.bfloat16, enabled=lessons.cpu_bfloat16):
+                logits = back(features)
+            return criterion(logits.float(), fetched[1])
+
         def validate(back: Any, done: int) -> Row:
             logits, truth = back.logits(checks.embeddings(back)).float().cpu(), self.val_photos.labels
             return {
                 "epoch": round(done / steps_in_epoch, 2),
-                "phase": "train",
+                "phase": "main",
                 "val_loss": functional.cross_entropy(logits, truth).item(),
                 "val_accuracy": (logits.argmax(1) == truth).double().mean().item(),
             }
@@ -102,7 +110,7 @@ class Course:
             steps=steps,
             rate=partial(warm_cosine, steps=steps) if modern else lambda step: 1.0,
             batch=batch,
-            loss=lambda back, fetched: criterion(back(lessons.finish(fetched[0])), fetched[1]),
+            loss=loss,
             checks={round(epoch * steps_in_epoch) for epoch in range(1, math.ceil(self.epochs))},
             validate=validate,
             score=lambda row: -row["val_loss"],
@@ -111,15 +119,36 @@ class Course:
             replay=lessons.views is None,
         )
 
-    def train(self, resume: Path | None = None) -> Trained:
+    def train(self, title: str, resume: Path | None = None) -> Trained:
         """The whole network, with the weights that did best on the val photos."""
-        trained = train(self.job(self.settings), title="Training the classifier", resume=resume)
+        trained = train(self.job(self.settings), title=title, resume=resume)
         start, lessons, _ = self.start
         back: Any = trained.network
         network = AmwNet(start.front, back).to(lessons.device).eval()
         examples = functional.normalize(lessons.embeddings(back, self.spread_over_classes(EXAMPLES)))
         network.examples.copy_(examples[torch.arange(EXAMPLES) % len(examples)])
         return replace(trained, network=network)
+
+
+def train_classifier(
+    dataset: Dataset, settings: ClassifierSettings, seed: int, resume: Path | None = None
+) -> Trained:
+    """AMWNet, then its companion if it has one. The history runs on through both."""
+    main = Course(dataset, settings, seed).train("Training the classifier", resume)
+    if not (plain := settings.of_companion()):
+        return main
+    epochs = round(COMPANION_EPOCHS * epochs_for(settings, len(dataset.used("train").images)))
+    other = Course(dataset, replace(plain, epochs=epochs), seed).train(
+        "Training its companion", resume and resume / "companion"
+    )
+    end, later = main.history.iloc[-1], other.history
+    later = later.assign(step=later.step + end.step, epoch=later.epoch + end.epoch, phase="companion")
+    return Trained(
+        Pair(main.network, other.network).eval(),
+        pd.concat([main.history, later], ignore_index=True),
+        main.seconds + other.seconds,
+        main.seconds_per_step,
+    )
 
 
 def epochs_for(settings: ClassifierSettings, photos: int) -> int:

@@ -4,8 +4,11 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from timm.models import ConvNeXt, EfficientNet, MobileNetV3, ResNet, VisionTransformer
-from torch import Tensor, cat, nn
+from torch import Tensor, nn
+
+KEPT_SIDE = 0.625  # of the square of patches, in training: 100 of 256 patches
 
 
 @dataclass(frozen=True)
@@ -19,26 +22,51 @@ class Parts:
 def cut(trunk: Any) -> Parts | None:
     """The parts of a trunk that has no classifier, or None for a family whose inside is not known here."""
     chain = nn.Sequential
-    if isinstance(trunk, ResNet):
-        first, *rest = (*trunk.layer1, *trunk.layer2, *trunk.layer3, *trunk.layer4)
+    kind = type(trunk)
+    if issubclass(kind, ResNet):
+        first, *rest = [block for number in (1, 2, 3, 4) for block in getattr(trunk, f"layer{number}")]
         stem = chain(trunk.conv1, trunk.bn1, trunk.act1)
         return Parts(stem, [chain(trunk.maxpool, first), *rest], nn.Identity(), trunk.global_pool)
-    if isinstance(trunk, ConvNeXt):
+    if issubclass(kind, ConvNeXt):
         blocks: list[nn.Module] = []
         for stage in trunk.stages:
             blocks += [chain(stage.downsample, stage.blocks[0]), *stage.blocks[1:]]
         return Parts(trunk.stem, blocks, trunk.norm_pre, trunk.head)
-    if isinstance(trunk, EfficientNet | MobileNetV3):
+    if issubclass(kind, EfficientNet | MobileNetV3):
         stem, blocks = chain(trunk.conv_stem, trunk.bn1), [block for stage in trunk.blocks for block in stage]
-        if isinstance(trunk, EfficientNet):
+        if issubclass(kind, EfficientNet):
             return Parts(stem, blocks, chain(trunk.conv_head, trunk.bn2), trunk.global_pool)
         pool = chain(trunk.global_pool, trunk.conv_head, trunk.norm_head, trunk.act2, nn.Flatten())
         return Parts(stem, blocks, nn.Identity(), pool)
-    if type(trunk) is VisionTransformer and trunk.global_pool == "token":
+    if kind is VisionTransformer and trunk.global_pool == "token":
         blocks, to_map = list(trunk.blocks), chain(trunk.norm, TokensToMap(trunk.num_prefix_tokens))
         trunk.blocks = trunk.norm = nn.Identity()  # what is left embeds the patches
         return Parts(Features(trunk), blocks, to_map, mean_pool())
     return None
+
+
+def lightened(blocks: list[nn.Module], prefix: int) -> list[nn.Module]:
+    """A transformer's trained blocks: on a sample of the patches, and without the last of several.
+
+    The last block serves the pretraining task, and the one before it tells leaves apart better.
+    """
+    return [SomePatches(prefix), *(blocks[:-1] if len(blocks) > 1 else blocks)]
+
+
+class SomePatches(nn.Module):
+    """In training, a random square number of the patches. Each already knows its place."""
+
+    def __init__(self, prefix: int) -> None:
+        super().__init__()
+        self.prefix = prefix
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        if not self.training:
+            return tokens
+        patches = tokens[:, self.prefix :]
+        kept = math.ceil(KEPT_SIDE * math.sqrt(patches.shape[1])) ** 2
+        chosen = torch.rand(patches.shape[:2], device=tokens.device).argsort(1)[:, :kept]
+        return torch.cat([tokens[:, : self.prefix], patches.take_along_dim(chosen[..., None], 1)], 1)
 
 
 class Uncut(nn.Module):
@@ -83,7 +111,7 @@ class TokensToMap(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         patches = tokens[:, self.prefix :]
-        return as_map(cat([patches, tokens[:, :1].expand_as(patches)], 2))
+        return as_map(torch.cat([patches, tokens[:, :1].expand_as(patches)], 2))
 
 
 def as_map(features: Tensor) -> Tensor:

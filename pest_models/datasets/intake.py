@@ -158,7 +158,7 @@ def _photos_of(
 
 
 def _joined(bare: list[Contents], label_files: list[Source]) -> Source:
-    files = {}
+    files: dict[str, File] = {}
     for contents in bare:
         prefix = f"{contents.name}/" if len(bare) > 1 else ""
         files |= {prefix + name: file for name, file in contents.files.items()}

@@ -42,7 +42,7 @@ def write_aphids(folder: Path, photos: int = 60, seed: int = 0, side: int = 384)
     list(on_every_core(write, range(photos), "Drawing the sample"))
 
 
-def write_leaves(folder: Path, per_class: int = 40, seed: int = 0, side: int = 192) -> None:
+def write_leaves(folder: Path, per_class: int = 32, seed: int = 0, side: int = 192) -> None:
     """Five classes as folders, then an exact, a turned and a shrunken copy."""
     files = []
     for position, condition in enumerate(CONDITIONS):

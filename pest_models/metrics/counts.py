@@ -36,7 +36,7 @@ def choose_threshold(scores: Sequence[np.ndarray], true: np.ndarray) -> float:
 
 def usual_error(count: np.ndarray | int) -> np.ndarray:
     """Up to a factor. Errors grow with the count: faster than chance, slower than in proportion."""
-    return (count + 1.0) ** np.float64(0.75)
+    return np.asarray(count + 1.0) ** 0.75
 
 
 def calibrate_spread(true: np.ndarray, predicted: np.ndarray) -> float:

@@ -44,14 +44,15 @@ def feature_trunk(settings: DetectorSettings, strides: Sequence[int]) -> Any:
         raise PestflowError(
             f"model.backbone: {settings.backbone} has no feature maps at strides {list(strides)}"
         )
+    # Where a network offers it, this also drops the unused layers and settles the axis order.
+    getter: dict[str, Any] = {"feature_cls": "getter"} if hasattr(whole, "forward_intermediates") else {}
     return create_trunk(
         settings.backbone,
         pretrained=settings.pretrained,
         weights=settings.weights,
         features_only=True,
         out_indices=[len(available) - 1 - available[::-1].index(stride) for stride in strides],
-        # Where a network offers it, this also drops the unused layers and settles the axis order.
-        **({"feature_cls": "getter"} if hasattr(whole, "forward_intermediates") else {}),
+        **getter,
     )
 
 

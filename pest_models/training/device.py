@@ -1,9 +1,14 @@
 """Which device to use, and running a network on it."""
 
+import ctypes
+import platform
+
 import numpy as np
 import torch
 
 from pest_models.inference.runtime import Network
+
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
 
 
 def best_device() -> torch.device:
@@ -11,6 +16,18 @@ def best_device() -> torch.device:
     if torch.cuda.is_available():
         return torch.device("cuda")
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def cpu_has_bfloat16() -> bool:
+    return bool(torch.cpu._is_avx512_bf16_supported())
+
+
+def keep_freed_memory() -> None:
+    """glibc returns large blocks at once, and faulting them in again takes up to half of a training step."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_MAX, 0)
+        mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def device_of(network: torch.nn.Module) -> torch.device:

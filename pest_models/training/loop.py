@@ -23,7 +23,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from pest_models.errors import PestflowError
 from pest_models.progress import track
-from pest_models.training.device import best_device
+from pest_models.training.device import best_device, keep_freed_memory
 from pest_models.training.replay import Replayed
 from pest_models.training.resume import load_state, save_state
 
@@ -112,6 +112,8 @@ class Run:
 
     def __init__(self, job: Job, title: str) -> None:
         device = best_device().type
+        if device == "cpu":
+            keep_freed_memory()
         bfloat16 = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
         self.job, self.title, self.progress = job, title, Progress()
         self.accelerator = accelerator = Accelerator(

@@ -11,15 +11,22 @@ from torch import Tensor, nn
 from pest_models.errors import PestflowError
 
 
-def create_trunk(name: str, *, pretrained: bool, weights: str | None = None, **options: Any) -> nn.Module:
-    """The timm network `name`. `weights` is a local file to use in place of the hub's."""
+def create_trunk(
+    name: str,
+    *,
+    pretrained: bool,
+    weights: str | None = None,
+    keys: tuple[str, str] = ("backbone", "weights"),
+    **options: Any,
+) -> nn.Module:
+    """The timm network `name`, with the local file `weights` in place of the hub's. Errors name `keys`."""
     if not timm.is_model(name):
-        raise PestflowError(f"model.backbone: timm has no network called {name!r}")
+        raise PestflowError(f"model.{keys[0]}: timm has no network called {name!r}")
     if not pretrained:
         return timm.create_model(name, pretrained=False, **options)
     if weights:
         if not Path(weights).is_file():
-            raise PestflowError(f"model.weights: there is no file {weights}")
+            raise PestflowError(f"model.{keys[1]}: there is no file {weights}")
         options["pretrained_cfg_overlay"] = {"file": weights}
     logging.getLogger("timm").setLevel(logging.ERROR)  # it warns about the classifier that a trunk leaves out
     try:
@@ -28,7 +35,7 @@ def create_trunk(name: str, *, pretrained: bool, weights: str | None = None, **o
         cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise PestflowError(
             f"The pretrained weights of {name} could not be loaded ({cause}). "
-            "Set model.weights to a local .safetensors file of that network."
+            f"Set model.{keys[1]} to a local .safetensors file of that network."
         ) from error
 
 

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from timm.layers.halo_attn import HaloAttn
 from torch.nn import functional
 
 from benchmarks.plain_amwnet import PlainArpc, PlainMtdfa
@@ -7,6 +8,7 @@ from pest_models.amwnet import pieces
 from pest_models.amwnet.arpc import Arpc
 from pest_models.amwnet.loss import class_weights, poly_loss, wfr_loss
 from pest_models.amwnet.mtdfa import Mtdfa
+from pest_models.amwnet.rivals import rival_module
 from pest_models.errors import PestflowError
 
 
@@ -87,3 +89,8 @@ def test_class_weights():
     assert class_weights(["a", "b"], labels, {"a": 3}) == [3, 1]
     with pytest.raises(PestflowError, match="no class 'c'"):
         class_weights(["a", "b"], labels, {"c": 3})
+
+
+def test_halo_attention_is_timms():
+    halo, x = rival_module("halo", 32, 16), torch.randn(2, 32, 16, 16)
+    torch.testing.assert_close(halo(x), HaloAttn.forward(halo, x))

@@ -13,6 +13,7 @@ from pest_models.amwnet.mtdfa import Mtdfa
 from pest_models.amwnet.network import build_network
 from pest_models.amwnet.settings import PRESETS, SearchSettings
 from pest_models.amwnet.training import optimizer_for
+from pest_models.amwnet.trunk import SomePatches
 from pest_models.inference.classifier import heat_map
 from pest_models.inference.runtime import onnx_network
 
@@ -38,6 +39,8 @@ def test_a_pretrained_trunk_starts_as_timm_has_it(backbone, tmp_path):
         PRESETS["fast"], backbone=backbone, image_size=64, weights=str(tmp_path / "trunk.safetensors")
     )
     network = build_network(settings, 3).eval()
+    if "vit" in backbone:
+        del original.blocks[-1]
     expected = original.forward_head(original.forward_features(network.front[0](PHOTOS)), pre_logits=True)
     embedding = network.back.embed(network.front(PHOTOS))
     torch.testing.assert_close(embedding[:, -expected.shape[1] :], expected, atol=1e-4, rtol=1e-4)
@@ -65,6 +68,13 @@ def test_each_module_has_a_switch(arpc, mtdfa):
     assert [type(module) for module in build_network(settings, 2).back.added] == [Arpc] * arpc + [
         Mtdfa
     ] * mtdfa
+
+
+def test_training_sees_a_square_number_of_distinct_patches_and_prediction_sees_all():
+    tokens, sampler = torch.arange(257.0).expand(2, 3, 257).transpose(1, 2), SomePatches(1)
+    first, second = (row.tolist() for row in sampler(tokens)[..., 0])
+    assert first[0] == second[0] == 0 and len(set(first)) == len(first) == 101 and set(first) != set(second)
+    assert sampler.eval()(tokens) is tokens
 
 
 def test_the_heat_map_lies_where_the_evidence_is():

@@ -57,6 +57,8 @@ def project(tmp_path_factory):
     torch.manual_seed(0)
     save_file(timm.create_model("test_convnext").state_dict(), folder / "trunk.safetensors")
     settings = {"backbone": "test_convnext", "weights": str(folder / "trunk.safetensors"), "image_size": 64}
+    save_file(timm.create_model("test_convnext2").state_dict(), folder / "companion.safetensors")
+    settings |= {"companion": "test_convnext2", "companion_weights": str(folder / "companion.safetensors")}
     settings |= {"epochs": 4, "batch_size": 8, "folds": 2}
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
@@ -83,6 +85,20 @@ def test_it_learns_with_the_rate_that_the_search_found(project):
     assert metrics["test"]["accuracy"] > 0.9
     assert metrics["cross_validation"]["all"]["photos"] == 48
     assert metrics["cross_validation"]["all"]["accuracy"] > 0.6
+
+
+def test_both_networks_learn_and_the_model_is_their_mean(project):
+    model, dataset = project
+    classifier, test = Classifier.load(model.paths.model), dataset.used("test")
+    pair = load_deployable(model.paths.model, classifier.card)
+    photos = np.stack([classifier.framing.frame(classifier.open(file)) for file in test.files()])
+    each = [as_network(member)(photos)[0] for member in (pair.main, pair.companion)]
+    for logits in each:
+        assert (np.array(classifier.card.classes)[logits.argmax(1)] == test.images.label).mean() > 0.6
+    np.testing.assert_allclose(classifier.network(photos[:1])[0], np.mean(each, 0)[:1], atol=1e-3)
+    history = pd.read_csv(model.paths.results("train") / "history.csv")
+    assert list(history.phase.unique()) == ["main", "companion"] and history.epoch.is_monotonic_increasing
+    assert classifier.card.settings["companion_weights"] == "companion.safetensors"
 
 
 def test_onnx_agrees_with_torch(project):

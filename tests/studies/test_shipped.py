@@ -11,7 +11,7 @@ from benchmarks.made_up import dots
 from flows.request import check_request
 from flows.study_plan import overrides_for, read_study, shipped_studies
 from pest_models.amwnet.deploy import export_network
-from pest_models.amwnet.training import Course
+from pest_models.amwnet.training import train_classifier
 from pest_models.inference.runtime import onnx_network
 from pest_models.tddet.recipes import recipe_for
 from pest_models.training.device import as_network
@@ -57,7 +57,7 @@ def test_every_classifier_variant_searches_trains_and_exports(name, dataset, tmp
         search = replace(settings.search, particles=4, iterations=1, grid=2)
         tiny = replace(settings, pretrained=False, backbone=backbone, image_size=64, epochs=1, search=search)
         tiny = replace(tiny, **find_settings(dataset, tiny, 0).best)
-        trained = Course(dataset, tiny, 0).train()
+        trained = train_classifier(dataset, tiny, 0)
         assert 0 < trained.history.val_loss.iloc[-1] < np.inf
         if name in ("networks", "attention"):
             expected, *_ = as_network(trained.network)(photo)

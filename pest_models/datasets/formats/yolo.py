@@ -44,11 +44,13 @@ def read_yolo(contents: Contents, background: bool) -> dict[str, Labels]:
 
     @cache
     def description_for(folder: str) -> Description | None:
+        if not descriptions:
+            return None
         above = [d for d in descriptions if f"{folder}/".startswith(d.file.removesuffix(file_of(d.file)))]
         depth = max((d.file.count("/") for d in above), default=0)
-        first, *others = [d for d in above if d.file.count("/") == depth] or descriptions or [None]
+        first, *others = [d for d in above if d.file.count("/") == depth] or descriptions
         for other in others:
-            if first and other and other.names != first.names:
+            if other.names != first.names:
                 raise PestflowError(
                     f"{contents.name}: {first.file} and {other.file} name the classes differently"
                 )

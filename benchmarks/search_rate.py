@@ -10,7 +10,7 @@ import pandas as pd
 
 from benchmarks.classifier_folds import read_curated, source_parser
 from pest_models.amwnet.settings import PRESETS
-from pest_models.amwnet.training import Course
+from pest_models.amwnet.training import Course, train_classifier
 from pest_models.training.loop import train
 from tasks.search import find_settings
 
@@ -26,14 +26,14 @@ def main() -> None:
         started = time.perf_counter()
         found = find_settings(dataset, settings, seed).best["learning_rate"]
         searched = time.perf_counter()
+        history = train_classifier(dataset, replace(settings, learning_rate=found), seed).history
+        seconds = f"search {searched - started:.0f} s, training {time.perf_counter() - searched:.0f} s"
         course, losses = Course(dataset, settings, seed), {}
         for rate in dict.fromkeys([found, *FIXED_RATES]):
             job = course.job(replace(settings, learning_rate=rate))
-            losses[rate] = train(job, title=f"Training at {rate}").history.val_loss.min()
-            if rate == found:
-                seconds = (
-                    f"search {searched - started:.0f} s, training {time.perf_counter() - searched:.0f} s"
-                )
+            if rate != found:
+                history = train(job, title=f"Training at {rate}").history
+            losses[rate] = max(history.query("phase == 'main'").to_dict("records"), key=job.score)["val_loss"]
         rows.append({"found": losses[found], **{str(rate): losses[rate] for rate in FIXED_RATES}})
         print(
             f"seed {seed}: found {found}; {seconds}; losses {pd.Series(rows[-1]).round(3).to_dict()}",

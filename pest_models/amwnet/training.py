@@ -113,7 +113,8 @@ class Course:
             loss=loss,
             checks={round(epoch * steps_in_epoch) for epoch in range(1, math.ceil(self.epochs))},
             validate=validate,
-            score=lambda row: -row["val_loss"],
+            # While the rate is still high, a good loss on a few photos is luck.
+            score=lambda row: -math.inf if modern and row["step"] <= steps / 2 else -row["val_loss"],
             clip=1.0 if modern else None,
             seed=self.seed,
             replay=lessons.views is None,

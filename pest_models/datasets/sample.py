@@ -24,7 +24,7 @@ def write_sample(folder: Path, kind: Kind, tiny: bool) -> None:
         write_leaves(folder, per_class=7, side=96)
 
 
-def write_aphids(folder: Path, photos: int = 60, seed: int = 0, side: int = 384) -> None:
+def write_aphids(folder: Path, photos: int = 44, seed: int = 0, side: int = 384) -> None:
     """Two species in the VOC devkit's layout, then an exact and a mirrored copy."""
     for name in ("JPEGImages", "Annotations"):
         (folder / name).mkdir(parents=True, exist_ok=True)

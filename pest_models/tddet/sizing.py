@@ -12,7 +12,7 @@ from pest_models.tddet.settings import DetectorSettings
 
 MOST_ENLARGEMENT = 4.0  # beyond it a photo only costs more
 WINDOW_SIDE = 1536
-CROPS_PER_BOX = 12
+CROPS_PER_BOX = 24
 FEWEST_STEPS, MOST_STEPS = 300, 12_000
 
 

@@ -61,7 +61,8 @@ def write_findings(curated: Dataset, settings: DataSettings, folder: Path) -> Fi
 def summary(findings: Findings) -> str:
     splits = ", ".join(f"{count:,} {split}" for split, count in findings["splits"].items())
     counts = "photos {photos:,}, duplicates {duplicates:,}, set aside {set_aside:,}, used {used:,}"
-    return f"{counts.format(**findings)} ({splits})"
+    labels = f"classes {len(findings['classes']):,}" if findings["classes"] else "no labels found"
+    return f"{counts.format(**findings)} ({splits}), {labels}"
 
 
 def _class_counts(used: Dataset) -> list[dict]:

@@ -1,12 +1,10 @@
 """HTML pages that are one file: they load nothing, run no script, and keep users' text as text."""
 
 import base64
-import io
 from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from PIL import Image
 
 ABSENT = "–"  # noqa: RUF001
 
@@ -17,14 +15,6 @@ def render(template: str, **context: Any) -> str:
 
 def data_uri(content: bytes, media_type: str = "image/jpeg") -> str:
     return f"data:{media_type};base64,{base64.b64encode(content).decode()}"
-
-
-def thumbnail_uri(image: Image.Image, side: int = 240) -> str:
-    small = image.convert("RGB")
-    small.thumbnail((side, side))
-    buffer = io.BytesIO()
-    small.save(buffer, "JPEG", quality=80)
-    return data_uri(buffer.getvalue())
 
 
 def number(value: float | None, digits: int = 0) -> str:

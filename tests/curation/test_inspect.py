@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 from pest_models.datasets import signatures
+from pest_models.datasets.findings import summary
 from pest_models.datasets.settings import DataSettings
 from pest_models.errors import PestflowError
 from pest_models.reporting.inspection import inspect_sources
@@ -36,7 +37,7 @@ def test_the_command_writes_its_tables_and_loads_no_heavy_library(source, tmp_pa
         text=True,
         check=True,
     )
-    assert done.stdout.endswith("report.html\nset()\n")
+    assert "classes 2" in done.stdout and done.stdout.endswith("report.html\nset()\n")
     images = pd.read_csv(tmp_path / "out/images.csv", keep_default_na=False, index_col="path")
     assert images.status.value_counts().to_dict() == {"used": 4, "duplicate": 1, "set aside": 1}
     assert images.duplicate_of["healthy/turned.png"] == "healthy/plant1_3.jpg"
@@ -62,6 +63,11 @@ def test_a_source_with_nothing_readable_still_gets_its_report(tmp_path):
     (tmp_path / "photos/rust/a.jpg").write_bytes(b"not a photo")
     findings = inspect_sources(DataSettings(sources=(str(tmp_path / "photos"),)), tmp_path / "out")
     assert (findings["used"], findings["set_aside"]) == (0, 1)
+
+
+def test_photos_without_labels_are_said_to_have_none(source, tmp_path):
+    findings = inspect_sources(DataSettings(sources=(str(source / "healthy"),)), tmp_path / "out")
+    assert summary(findings).endswith("no labels found")
 
 
 def test_a_second_look_decodes_only_what_is_new(source, scene, tmp_path, monkeypatch):

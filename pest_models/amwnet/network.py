@@ -14,6 +14,7 @@ from torch.nn import functional
 
 from pest_models.amwnet.arpc import Arpc
 from pest_models.amwnet.mtdfa import Mtdfa
+from pest_models.amwnet.pieces import sparingly
 from pest_models.amwnet.rivals import rival_module
 from pest_models.amwnet.settings import ClassifierSettings
 from pest_models.amwnet.trunk import Parts, Uncut, as_map, cut, lightened
@@ -77,7 +78,10 @@ class Back(nn.Module):
         self.register_buffer("spread", torch.ones(()))
 
     def to_map(self, features: Tensor) -> Tensor:
-        return self.blocks(self.added(self.stem(features)))
+        features = self.added(self.stem(features))
+        for block in self.blocks:
+            features = sparingly(block, features)
+        return features
 
     def embed(self, features: Tensor) -> Tensor:
         return self.pool(self.to_map(features))

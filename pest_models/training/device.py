@@ -8,7 +8,8 @@ import torch
 
 from pest_models.inference.runtime import Network
 
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # from glibc's malloc.h
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
+LARGEST_BLOCK_KEPT = 2**26  # keeping larger ones leaves holes that double the peak memory
 
 
 def best_device() -> torch.device:
@@ -26,8 +27,8 @@ def keep_freed_memory() -> None:
     """glibc returns large blocks at once, and faulting them in again takes up to half of a training step."""
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(M_MMAP_MAX, 0)
-        mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+        if mallopt(M_MMAP_THRESHOLD, LARGEST_BLOCK_KEPT):  # before 2.35 it refuses
+            mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 def device_of(network: torch.nn.Module) -> torch.device:

@@ -6,6 +6,7 @@ import timm
 import torch
 from safetensors.torch import save_file
 
+from pest_models.amwnet import pieces
 from pest_models.amwnet.arpc import Arpc
 from pest_models.amwnet.deploy import export_network
 from pest_models.amwnet.framing import Framing
@@ -68,6 +69,20 @@ def test_each_module_has_a_switch(arpc, mtdfa):
     assert [type(module) for module in build_network(settings, 2).back.added] == [Arpc] * arpc + [
         Mtdfa
     ] * mtdfa
+
+
+def test_blocks_that_are_worked_out_twice_change_no_gradient_or_statistic(monkeypatch):
+    found = []
+    for limit, passes in ((2**30, 1), (0, 2)):
+        monkeypatch.setattr(pieces, "MOST_VALUES_KEPT", limit)
+        torch.manual_seed(0)
+        network = build_network(replace(PRESETS["paper"], backbone="resnet10t", image_size=64), 4).train()
+        network.back(network.front(PHOTOS)).square().sum().backward()
+        state = network.back.state_dict()
+        assert state["blocks.1.bn1.num_batches_tracked"] == passes
+        statistics = [value for name, value in state.items() if "running" in name]
+        found.append(statistics + [weight.grad for weight in network.back.parameters()])
+    torch.testing.assert_close(*found)
 
 
 def test_training_sees_a_square_number_of_distinct_patches_and_prediction_sees_all():

@@ -37,7 +37,7 @@ def test_the_command_writes_its_tables_and_loads_no_heavy_library(source, tmp_pa
         text=True,
         check=True,
     )
-    assert "classes 2" in done.stdout and done.stdout.endswith("report.html\nset()\n")
+    assert "classes 3" in done.stdout and done.stdout.endswith("report.html\nset()\n")
     images = pd.read_csv(tmp_path / "out/images.csv", keep_default_na=False, index_col="path")
     assert images.status.value_counts().to_dict() == {"used": 4, "duplicate": 1, "set aside": 1}
     assert images.duplicate_of["healthy/turned.png"] == "healthy/plant1_3.jpg"

@@ -45,7 +45,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name, default in {"particles": 50, "iterations": 100, "dimensions": 5, "seeds": 15}.items():
         parser.add_argument(f"--{name}", type=int, default=default)
-    parser.add_argument("--methods", nargs="+", choices=METHODS, default=list(METHODS))
+    quick = [method for method in METHODS if method != "tpe"]  # TPE takes hours over 5,050 points
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=quick)
     options = parser.parse_args()
     size, seeds = (options.particles, options.iterations, options.dimensions), range(options.seeds)
     medians = {

@@ -92,7 +92,7 @@ def experiments(project):
     return project.run("dvc", "exp", "list", "--name-only").split()
 
 
-def test_a_night_without_new_photos_fires_trains_nothing_and_is_published_and_recorded(served):
+def test_a_night_without_new_photos_fires_trains_nothing_and_is_published_and_recorded(served, trained):
     deployment = served.deployment
     assert deployment["work_pool_name"] == "pestflow"
     assert deployment["global_concurrency_limit"]["limit"] == 1
@@ -114,7 +114,7 @@ def test_a_night_without_new_photos_fires_trains_nothing_and_is_published_and_re
         return found.get("report") == "Completed" and found
 
     tasks = served.wait_until(states)
-    assert set(served.seconds) <= tasks.keys()
+    assert set(trained.seconds) <= tasks.keys()
     assert {name for name, state in tasks.items() if state != "Cached"} == {
         *("scan_project", "scan_detector@aphids", "scan_classifier@pepper"),
         *("publish@aphids", "publish@pepper", "report"),

@@ -131,7 +131,7 @@ def test_a_night_without_new_photos_fires_trains_nothing_and_is_published_and_re
 
 def test_overrides_give_an_experiment_and_leave_the_checkout_alone(served, tmp_path):
     committed = (served / "params.yaml").read_text()
-    served.set("classifiers.pepper.model.batch_size", 8)  # an edit that is not committed
+    served.set("classifiers.pepper.model.batch_size", 12)  # an edit that is not committed
     served.run("dvc", "remote", "add", "--local", "--default", "store", str(tmp_path / "store"))
     watched = ("params.yaml", "dvc.lock", "metrics/pepper.json", "models/pepper/weights.safetensors")
     before = served.changes(), [(served / name).read_bytes() for name in watched]
@@ -145,7 +145,7 @@ def test_overrides_give_an_experiment_and_leave_the_checkout_alone(served, tmp_p
         changed = json.loads(served.run("dvc", "params", "diff", "HEAD", "longer", "--json"))["params.yaml"]
         assert {key.rpartition(".")[2]: change["new"] for key, change in changed.items()} == {
             "epochs": 2,
-            "batch_size": 8,
+            "batch_size": 12,
         }
         assert list(json.loads(served.run("dvc", "metrics", "diff", "HEAD", "longer", "--json"))) == [
             "metrics/pepper.json"

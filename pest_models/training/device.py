@@ -9,7 +9,7 @@ import torch
 from pest_models.inference.runtime import Network
 
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
-LARGEST_BLOCK_KEPT = 2**26  # keeping larger ones leaves holes that double the peak memory
+LARGEST_BLOCK_KEPT = 2**26  # keeping larger ones leaves holes that raise the peak memory
 
 
 def best_device() -> torch.device:

@@ -39,7 +39,7 @@ def milliseconds(work: Callable[[], object], repeats: int = 30) -> float:
 
 def check_fast(folder: Path) -> None:
     """`fast` learns, survives a stop, and gives the same counts through torch on the GPU as through ONNX."""
-    dataset = dots(folder / "small", {"train": [30] * 12, "val": [30] * 4}, (320, 240), 11)
+    dataset = dots(folder / "small", {"train": [30] * 12, "val": [30] * 8}, (320, 240), 11)
     settings = DetectorSettings(pretrained=False, steps=400)
 
     def stop_half_way(row: Row) -> None:
@@ -131,7 +131,8 @@ def main() -> None:
         for preset in ("paper-rv", "paper-pv"):
             time_paper(Path(folder), preset)
         check_fast(Path(folder))
-    gpu_amwnet.main()
+        gpu_amwnet.check_fast(Path(folder))
+    gpu_amwnet.time_paper()
 
 
 if __name__ == "__main__":

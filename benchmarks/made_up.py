@@ -1,4 +1,4 @@
-"""Photos of bright dots on noise, for checks and timings in which the content does not matter."""
+"""Drawn photos, for checks and timings in which the content does not matter."""
 
 from pathlib import Path
 
@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import pandas as pd
 
+from pest_models.datasets.sample import write_leaves
 from pest_models.datasets.tables import CORNERS, USED, Dataset
 
 COLOURS = {"pale": (200, 240, 240), "red": (40, 40, 230)}
@@ -34,3 +35,15 @@ def dots(folder: Path, counts: dict[str, list[int]], size: tuple[int, int], side
         pd.DataFrame(),
         folder,
     )
+
+
+def leaves(folder: Path) -> Dataset:
+    """The sample's leaves, with every fourth held out for validation."""
+    write_leaves(folder)
+    names = sorted(file.relative_to(folder).as_posix() for file in folder.glob("*/*.jpg"))
+    images = pd.DataFrame(dict.fromkeys(("path", "file", "hash", "group"), names)).assign(
+        label=[Path(name).parent.name for name in names],
+        split=np.where(np.arange(len(names)) % 4, "train", "val"),
+        status=USED,
+    )
+    return Dataset(images, pd.DataFrame(columns=["path", "label"]), pd.DataFrame(), folder)

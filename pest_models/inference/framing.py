@@ -48,10 +48,7 @@ class Framing:
         for spans in product(self.spans(size[0]), self.spans(size[1])):
             origin, side, core_start, core_end = np.array(spans).T
             shown = np.minimum(side, size - origin).astype(int)
-            # OpenCV counts from pixel centres, boxes from pixel edges.
-            to_source = np.column_stack([np.diag(step), (origin + 0.5) * step - 0.5])
-            flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-            pixels = cv2.warpAffine(source, to_source, shown, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+            pixels = enlarged_part(source, step, origin.astype(int), shown)
             yield Window(on_black(pixels, *side.astype(int)), origin, np.concatenate([core_start, core_end]))
 
     def spans(self, length: int) -> list[tuple[int, int, float, float]]:
@@ -65,6 +62,16 @@ class Framing:
         return [(start, side, seams[index], seams[index + 1]) for index, start in enumerate(starts)]
 
 
+def enlarged_part(source: np.ndarray, step: np.ndarray, origin: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """A rectangle of `source` as enlarged. `step` is the width and height of a new pixel in old ones."""
+    if (step == 1).all():
+        return source[origin[1] : origin[1] + size[1], origin[0] : origin[0] + size[0]]
+    # OpenCV counts from pixel centres, boxes from pixel edges.
+    to_source = np.column_stack([np.diag(step), (origin + 0.5) * step - 0.5])
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(source, to_source, size.tolist(), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
 def scaled(photo: Image.Image, width: int, height: int) -> np.ndarray:
     method = cv2.INTER_AREA if width < photo.width else cv2.INTER_LINEAR
     return cv2.resize(np.asarray(photo), (width, height), interpolation=method)
@@ -72,4 +79,6 @@ def scaled(photo: Image.Image, width: int, height: int) -> np.ndarray:
 
 def on_black(pixels: np.ndarray, width: int, height: int) -> np.ndarray:
     """Padded at the right and the bottom."""
-    return np.pad(pixels, ((0, height - pixels.shape[0]), (0, width - pixels.shape[1]), (0, 0)))
+    return cv2.copyMakeBorder(
+        pixels, 0, height - pixels.shape[0], 0, width - pixels.shape[1], cv2.BORDER_CONSTANT
+    )

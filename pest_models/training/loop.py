@@ -17,7 +17,7 @@ from typing import Any
 import pandas as pd
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs
-from accelerate.utils import send_to_device
+from accelerate.utils import recursively_apply, send_to_device
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
@@ -146,10 +146,11 @@ class Run:
                 sampler=range(start, stop),
                 num_workers=workers,
                 multiprocessing_context="fork" if workers else None,
-                pin_memory=workers > 0,
             )
             for batch in loader:
-                yield send_to_device(batch, accelerator.device, non_blocking=workers > 0)
+                # The loader's own pinning runs in a thread, whose CUDA calls would break a recording.
+                pinned = recursively_apply(Tensor.pin_memory, batch) if workers else batch
+                yield send_to_device(pinned, accelerator.device, non_blocking=workers > 0)
 
     def step(self, batch: Any) -> None:
         job, step = self.job, self.progress.done

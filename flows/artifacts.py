@@ -14,7 +14,7 @@ def show_metrics(model: Model) -> None:
     val, test = metrics.get("val") or {}, metrics.get("test") or {}
     names = [name for name, value in (val | test).items() if isinstance(value, int | float)]
     rows = [{"metric": name, "val": val.get(name), "test": test.get(name)} for name in names]
-    _show(model, "metrics", rows, " on the generated sample" if model.generated else "")
+    _show(model, "metrics", rows, " on the generated sample" if model.data.generated else "")
 
 
 def show_validation(model: Model, failure: str | None) -> None:

@@ -72,9 +72,7 @@ def _results(run: Run, kind: str) -> dict[str, Any]:
         "step": training["seconds_per_step"],
         "photo": testing["seconds_per_photo"],
     }
-    if (ap50 := results["test"].get("ap50")) is not None:  # the efficiencies of TD-Det's Table 3
-        results["p_training"] = ap50 / results["time"]["step"]
-        results["p_testing"] = ap50 / results["time"]["photo"]
+    results |= {key: value for key, value in testing.items() if key.startswith("p_")}
     if kind == "classifier":
         trials = pd.read_csv(io.StringIO(read(paths.results("search") / "trials.csv")))
         results["search"] = {"trials": len(trials), "loss": trials.loss[trials.status == "finished"].min()}

@@ -5,24 +5,25 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, is_dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 from ruamel.yaml import YAML, YAMLError
 
 from pest_models.amwnet import settings as amwnet
-from pest_models.datasets.settings import DataSettings
+from pest_models.datasets.settings import DataSettings, Kind
 from pest_models.errors import PestflowError
 from pest_models.tddet import settings as tddet
 from tasks.layout import PARAMS, Layout, project_root
 
-Kind = Literal["detector", "classifier"]
 Settings = TypeVar("Settings")
 
 WEIGHTS_SETTINGS = ("weights", "companion_weights")
 PRESETS: dict[Kind, Mapping[str, Any]] = {"detector": tddet.PRESETS, "classifier": amwnet.PRESETS}
 # A name becomes part of paths, commands and dotted keys.
 NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
+# DVC needs these keys in the file, so they can have no default.
+EXAMPLES = {"seed": "0", "detectors": "{}", "classifiers": "{}", "model": "{preset: fast}"}
 CHECKS = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False)
 
 
@@ -62,11 +63,6 @@ class Model:
     @property
     def paths(self) -> Layout:
         return Layout(self.name)
-
-    @property
-    def generated(self) -> bool:
-        """Whether any of its photos come from the built-in sample."""
-        return any(source.partition(":")[0] == "sample" for source in self.data.sources)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -211,7 +207,8 @@ def _explain(error: ValidationError, schema: type, key: str) -> str:
             hint = f"did you mean {close[0]}?" if close else f"here you can set {', '.join(known)}"
             return f"{where} is not a setting; {hint}"
         case "missing":
-            return f"{where} is missing"
+            example = EXAMPLES.get(steps[-1])
+            return f"{where} is missing" + (f": add `{steps[-1]}: {example}`" if example else "")
         case "dict_type" | "dataclass_type":
             return f"{where} should hold keys and values; write {{}} for none"
         case "value_error":

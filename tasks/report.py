@@ -15,7 +15,7 @@ def run(params: Params) -> None:
             name=model.name,
             kind=model.kind,
             folders={stage: model.paths.results(stage) for stage in STAGES},
-            generated=model.generated,
+            generated=model.data.generated,
             verdict=read_verdict(model.paths),
         )
         for model in params.models.values()

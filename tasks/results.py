@@ -17,6 +17,6 @@ def write_evaluation(model: Model, card: Card, scores: dict[str, Any], timing: d
     """`scores` by split. Timings stand apart, so that equal models give equal metrics."""
     results = model.paths.results("evaluate")
     for path in (model.paths.metrics, results / "metrics.json"):
-        write_json(path, {"generated_sample": model.generated, **scores})
+        write_json(path, {"generated_sample": model.data.generated, **scores})
     write_json(results / "timing.json", timing)
     card.save(results)

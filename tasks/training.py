@@ -33,7 +33,7 @@ def save_training(
         classes=dataset.classes(),
         settings=asdict(settings) | {name: Path(file).name for name, file in weights_files(settings).items()},
         preprocessing=preprocessing,
-        data=describe_data(dataset, generated=model.generated),
+        data=describe_data(dataset, generated=model.data.generated),
     )
     save_trained(model.paths.checkpoint, trained.network, card, dataset)
     results = model.paths.results("train")

@@ -5,6 +5,7 @@ import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from pest_models.atomic import durable_file
 from pest_models.inference.card import CARD_FILE
 from tasks.layout import Layout
 
@@ -36,9 +37,8 @@ class Verdict:
 
 def write_verdict(paths: Layout, verdict: Verdict) -> None:
     text = json.dumps(asdict(verdict) | {"evaluation": _evaluation(paths)}, indent=2)
-    draft = paths.verdict.with_suffix(".part")
-    draft.write_text(text + "\n", encoding="utf-8")
-    draft.replace(paths.verdict)
+    with durable_file(paths.verdict) as file:
+        file.write(f"{text}\n".encode())
 
 
 def read_verdict(paths: Layout) -> Verdict | None:

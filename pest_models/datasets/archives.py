@@ -10,7 +10,8 @@ from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
-from pest_models.datasets.cache import UNREADABLE, hash_files, whole_or_absent
+from pest_models.atomic import whole_or_absent
+from pest_models.datasets.cache import UNREADABLE, hash_files
 from pest_models.datasets.file_names import is_hidden
 from pest_models.errors import PestflowError
 

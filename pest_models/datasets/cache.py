@@ -1,10 +1,8 @@
 """What makes a rerun cheap. Several processes may share it, and deleting it changes no result."""
 
 import os
-import shutil
 import sqlite3
 import time
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -72,25 +70,6 @@ def hash_files(paths: Sequence[str], cache: Path) -> list[str]:
                     row = (os.fsencode(paths[position]), stamp, digest)
                     database.execute("replace into hashes values (?, ?, ?)", row)
     return hashes
-
-
-@contextmanager
-def whole_or_absent(target: Path) -> Iterator[Path]:
-    """A path to write a file or folder at, which becomes `target` only once it is complete."""
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".partial-{uuid.uuid4().hex}")
-    try:
-        yield partial
-        try:
-            partial.replace(target)
-        except OSError:
-            if not target.exists():  # if it does, another process finished first
-                raise
-    finally:
-        if partial.is_dir():
-            shutil.rmtree(partial)
-        else:
-            partial.unlink(missing_ok=True)
 
 
 def _hash_if_readable(path: str) -> str:

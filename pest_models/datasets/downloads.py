@@ -3,7 +3,8 @@
 import json
 from pathlib import Path
 
-from pest_models.datasets.cache import hash_bytes, whole_or_absent
+from pest_models.atomic import whole_or_absent
+from pest_models.datasets.cache import hash_bytes
 from pest_models.errors import PestflowError
 from pest_models.progress import track
 

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pandas as pd
 
+from pest_models.atomic import whole_or_absent
 from pest_models.datasets import tables
 from pest_models.datasets.box_repair import repair_boxes
-from pest_models.datasets.cache import whole_or_absent
 from pest_models.datasets.class_map import class_names
 from pest_models.datasets.cores import on_every_core
 from pest_models.datasets.decoding import Facts, decode_new
@@ -27,7 +27,7 @@ from pest_models.errors import PestflowError
 
 IMAGE_COLUMNS = tables.IMAGE_COLUMNS | {"size": "int64", "signature": "object", "left_out": "bool"}
 EXPECTED = {
-    "detector": "boxes: VOC XML, COCO JSON or YOLO text files",
+    "detector": "boxes: VOC XML, COCO or LabelMe JSON, or YOLO text files",
     "classifier": "classes: a folder for each class, or a CSV of photos and their labels",
 }
 

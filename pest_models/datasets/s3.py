@@ -1,4 +1,4 @@
-"""Sources in S3. Credentials, region and endpoint are boto3's own."""
+"""Reaching S3, and the objects of a source there. Credentials, region and endpoint are boto3's own."""
 
 import shutil
 from collections.abc import Iterator
@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pest_models.datasets.cache import hash_bytes, whole_or_absent
+from pest_models.atomic import whole_or_absent
+from pest_models.datasets.cache import hash_bytes
 from pest_models.errors import PestflowError
 
 CONNECTIONS = 16
@@ -27,7 +28,7 @@ class S3Object:
 
     def download(self, target: Path) -> None:
         """Fails if the object changed since it was listed, so a cached file always matches its ETag."""
-        with _explained(f"s3://{self.bucket}/{self.key}"), whole_or_absent(target) as partial:
+        with explained(f"s3://{self.bucket}/{self.key}"), whole_or_absent(target) as partial:
             response = self.client.get_object(Bucket=self.bucket, Key=self.key, IfMatch=f'"{self.etag}"')
             with partial.open("wb") as written:
                 shutil.copyfileobj(response["Body"], written, 1 << 20)
@@ -36,8 +37,8 @@ class S3Object:
 def list_objects(url: str) -> dict[str, S3Object]:
     """The objects under a prefix by relative name, or under "" the one object that `url` names."""
     bucket, _, key = url.removeprefix("s3://").partition("/")
-    with _explained(url):
-        client = _client()
+    with explained(url):
+        client = connect()
 
         def pages(prefix: str, **paging: int) -> Iterator[S3Object]:
             paginator = client.get_paginator("list_objects_v2")
@@ -55,20 +56,22 @@ def list_objects(url: str) -> dict[str, S3Object]:
     return objects
 
 
-def _client() -> Any:
+def connect() -> Any:
     import boto3
     from botocore import UNSIGNED
     from botocore.config import Config
 
     session = boto3.Session()
-    config = Config(max_pool_connections=CONNECTIONS, retries={"mode": "standard"}, connect_timeout=10)
+    config = Config(
+        max_pool_connections=CONNECTIONS, retries={"mode": "standard", "max_attempts": 5}, connect_timeout=10
+    )
     if session.get_credentials() is None:  # a public bucket needs none
         config = config.merge(Config(signature_version=UNSIGNED))
     return session.client("s3", config=config)
 
 
 @contextmanager
-def _explained(url: str) -> Iterator[None]:
+def explained(url: str) -> Iterator[None]:
     from botocore.exceptions import BotoCoreError, ClientError
 
     try:

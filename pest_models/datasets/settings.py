@@ -35,6 +35,11 @@ class DataSettings:
     # Validation fails if faults set aside more than this share of the photos.
     max_set_aside: float = field(default=0.1, metadata={"ge": 0, "le": 1})
 
+    @property
+    def generated(self) -> bool:
+        """Whether any photos come from the built-in sample."""
+        return any(source.partition("#")[0] in SAMPLES for source in self.sources)
+
     def __post_init__(self) -> None:
         if self.val_share + self.test_share >= 1:
             raise ValueError("val_share and test_share leave no photos for training")

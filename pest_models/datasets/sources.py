@@ -9,9 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from pest_models.atomic import whole_or_absent
 from pest_models.datasets import file_names
 from pest_models.datasets.archives import unpack
-from pest_models.datasets.cache import hash_bytes, whole_or_absent
+from pest_models.datasets.cache import hash_bytes
 from pest_models.datasets.downloads import download, download_from_kaggle
 from pest_models.datasets.file_names import file_of, folded, is_archive, is_hidden, suffix_of, without_suffix
 from pest_models.datasets.s3 import S3Object, list_objects
@@ -62,7 +63,7 @@ def list_source(
         if not chosen:
             folders = sorted({"/".join(file.name.split("/")[:-1][:2]) for file in files} - {""})
             raise PestflowError(
-                f"{_shown(location)} has no folder {inside}. It has: {', '.join(folders[:10])}"
+                f"{without_secrets(location)} has no folder {inside}. It has: {', '.join(folders[:10])}"
             )
         files = [replace(file, name=file.name.removeprefix(f"{inside}/")) for file in chosen]
     return sorted(files, key=lambda file: file.name)
@@ -96,18 +97,18 @@ def short_names(sources: Sequence[str]) -> list[str]:
 def _name_parts(source: str) -> tuple[str, ...]:
     location, mark, inside = source.partition("#")
     if "://" in location:
-        source = _shown(location).partition("://")[2] + mark + inside
+        source = without_secrets(location).partition("://")[2] + mark + inside
     parts = [part for part in source.replace(os.sep, "/").split("/") if part not in ("", ".", "..", "~")]
     return tuple(parts) or ("source",)
 
 
-def _shown(location: str) -> str:
+def without_secrets(location: str) -> str:
     """A URL without its password and query, which may be secret."""
     return re.sub(r"(?<=://)[^/]*@|\?.*", "", location) if location.startswith("http") else location
 
 
 def _list_location(location: str, cache: Path, base: Path, kind: Kind | None, refresh: bool) -> list[Found]:
-    name = _shown(location)
+    name = without_secrets(location)
     if location in SAMPLES:
         return _list_folder(_sample(location, kind, cache))
     if location.startswith("s3://"):

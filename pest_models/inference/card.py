@@ -3,9 +3,10 @@
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, get_args
 
 from pest_models.datasets.cache import hash_file
+from pest_models.datasets.settings import Kind
 from pest_models.errors import PestflowError
 
 FORMAT_VERSION = 1
@@ -15,7 +16,7 @@ SEEN_FILE = "seen.txt"  # hashes of the photos that trained the model or chose i
 
 @dataclass(frozen=True, kw_only=True)
 class Card:
-    kind: Literal["detector", "classifier"]
+    kind: Kind
     classes: list[str]
     settings: dict[str, Any]  # resolved: the preset with its overrides
     preprocessing: dict[str, Any]
@@ -48,7 +49,7 @@ class Card:
                     raise PestflowError(
                         f"{folder / name} is damaged: it differs from the file that was saved"
                     )
-            if fields["kind"] not in ("detector", "classifier"):
+            if fields["kind"] not in get_args(Kind):
                 raise ValueError(f"no model is of the kind {fields['kind']}")
             return cls(**fields)
         except (ValueError, KeyError, TypeError) as error:

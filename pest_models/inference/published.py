@@ -4,17 +4,15 @@ A version's files are complete before current.json names it, and that file is re
 reader gets the earlier model or the new one and never a mixture. Nothing is ever deleted.
 """
 
-import contextlib
 import hashlib
 import json
-import os
 import re
-import uuid
-from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Protocol
 
+from pest_models.atomic import durable_file
+from pest_models.datasets import s3
 from pest_models.errors import PestflowError
 
 FORMAT_VERSION = 1
@@ -126,17 +124,8 @@ class _Folder:
         return path.read_bytes() if path.exists() else None
 
     def write(self, name: str, content: bytes) -> None:
-        path = self.folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        draft = path.with_name(f".{uuid.uuid4().hex}.part")
-        try:
-            with draft.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+        with durable_file(self.folder / name) as file:
+            file.write(content)
 
     def replace(self, name: str, expected: bytes | None, content: bytes) -> bool:
         from filelock import FileLock
@@ -150,17 +139,15 @@ class _Folder:
 
 class _Bucket:
     def __init__(self, url: str) -> None:
-        import boto3
-        from botocore.config import Config
-
         self._url = url
         self._bucket, _, prefix = url[len("s3://") :].partition("/")
         self._prefix = f"{prefix}/" if prefix else ""
-        self._client = boto3.client("s3", config=Config(retries={"mode": "standard", "max_attempts": 5}))
+        with s3.explained(url):
+            self._client = s3.connect()
         self._tags: dict[str, str] = {}
 
     def read(self, name: str) -> bytes | None:
-        with self._explained():
+        with s3.explained(self._url):
             try:
                 answer = self._client.get_object(Bucket=self._bucket, Key=self._prefix + name)
             except self._client.exceptions.NoSuchKey:
@@ -169,12 +156,12 @@ class _Bucket:
             return bytes(answer["Body"].read())
 
     def write(self, name: str, content: bytes) -> None:
-        with self._explained():
+        with s3.explained(self._url):
             self._client.put_object(Bucket=self._bucket, Key=self._prefix + name, Body=content)
 
     def replace(self, name: str, expected: bytes | None, content: bytes) -> bool:
         condition = {"IfNoneMatch": "*"} if expected is None else {"IfMatch": self._tags[name]}
-        with self._explained():
+        with s3.explained(self._url):
             try:
                 self._client.put_object(
                     Bucket=self._bucket, Key=self._prefix + name, Body=content, **condition
@@ -184,12 +171,3 @@ class _Bucket:
                     return False
                 raise
         return True
-
-    @contextlib.contextmanager
-    def _explained(self) -> Iterator[None]:
-        from botocore.exceptions import BotoCoreError, ClientError
-
-        try:
-            yield
-        except (BotoCoreError, ClientError) as error:
-            raise PestflowError(f"{self._url}: {error}") from error

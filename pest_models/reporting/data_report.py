@@ -1,13 +1,13 @@
 """The data report: a page of its own for `inspect`, and a section of the pipeline's report."""
 
 import json
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from markupsafe import Markup
 
+from pest_models.datasets.sources import without_secrets
 from pest_models.reporting.page import render
 
 
@@ -17,6 +17,5 @@ def data_section(folder: Path) -> Markup:
 
 
 def data_page(findings: dict[str, Any], sources: Sequence[str], generated: bool) -> str:
-    # A signed address carries a secret, and reports get passed around.
-    names = [re.sub(r"(?<=://)[^/]*@|\?.*", "", source) if "://" in source else source for source in sources]
+    names = [without_secrets(source) for source in sources]
     return render("data_page.html", data=findings, sources=names, generated=generated)

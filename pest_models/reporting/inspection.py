@@ -5,7 +5,7 @@ from pathlib import Path
 from pest_models.datasets.curation import curate
 from pest_models.datasets.findings import Findings, describe
 from pest_models.datasets.intake import read_sources
-from pest_models.datasets.settings import SAMPLES, DataSettings
+from pest_models.datasets.settings import DataSettings
 from pest_models.datasets.sheets import write_csv
 from pest_models.datasets.tables import CORNERS
 from pest_models.errors import PestflowError
@@ -24,8 +24,7 @@ def inspect_sources(settings: DataSettings, out: Path, seed: int = 0) -> Finding
     write_csv(curated.images[IMAGES], out / "images.csv")
     write_csv(curated.boxes[BOXES], out / "boxes.csv")
     write_csv(curated.problems, out / "problems.csv")
-    generated = any(source in SAMPLES for source in settings.sources)
-    (out / REPORT).write_text(data_page(findings, settings.sources, generated), encoding="utf-8")
+    (out / REPORT).write_text(data_page(findings, settings.sources, settings.generated), encoding="utf-8")
     return findings
 
 

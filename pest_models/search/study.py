@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from pest_models.atomic import durable_file
 from pest_models.errors import PestflowError
 from pest_models.search.optimiser import Optimiser
 from pest_models.search.runners import Objective, Outcome, Point, open_runner
@@ -43,9 +44,8 @@ class Journal:
         diverged = not math.isfinite(halfway + (end or 0))
         self.outcomes[json.dumps(point)] = (math.inf, math.inf) if diverged else outcome
         if self.path:
-            unfinished = self.path.with_suffix(".part")
-            unfinished.write_text(json.dumps(self.outcomes), encoding="utf-8")
-            unfinished.replace(self.path)
+            with durable_file(self.path) as file:
+                file.write(json.dumps(self.outcomes).encode())
 
 
 def search(

@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-import os
 import shutil
 from pathlib import Path
 from typing import Any
 
 import torch
+
+from pest_models.atomic import durable_file
 
 STATE_FILE = "state.pt"
 
@@ -23,19 +24,12 @@ def resume_folder(parent: Path, *identity: object) -> Path:
 
 
 def save_state(folder: Path, state: dict[str, Any]) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    unfinished = folder / f"{STATE_FILE}.part"
     try:
-        with unfinished.open("wb") as file:
+        with durable_file(folder / STATE_FILE) as file:
             torch.save(state, file)
-            file.flush()
-            os.fsync(file.fileno())
-        unfinished.replace(folder / STATE_FILE)
     except RuntimeError as error:
         # torch buries a full disk under an error of its own.
         raise error.__context__ if isinstance(error.__context__, OSError) else error from None
-    finally:
-        unfinished.unlink(missing_ok=True)
 
 
 def load_state(folder: Path) -> dict[str, Any] | None:

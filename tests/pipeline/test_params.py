@@ -1,3 +1,4 @@
+import json
 import re
 from dataclasses import fields, is_dataclass
 from pathlib import Path
@@ -85,7 +86,7 @@ def test_files_as_people_save_them_mean_the_same(load, text, encoding):
         ("preset: fast", "preset: slow", "detectors.aphids.model.preset is slow; choose from fast"),
         ("sources: [sample]", "source: [sample]", "data.source is not a setting; did you mean sources?"),
         ("[sample]", "[]", "source"),
-        ("    model: {preset: fast}\n", "", "detectors.aphids.model is missing"),
+        ("    model: {preset: fast}\n", "", "detectors.aphids.model is missing: add `model: {preset: fast}`"),
         (" {preset: fast}", "", "detectors.aphids.model should hold keys and values; write {}"),
         ("seed: 0", "sead: 0", "sead is not a setting; did you mean seed?"),
         ("seed: 0", "seed: 0\nseed: 1", "line 2"),
@@ -133,6 +134,18 @@ def test_a_wrong_request_is_refused(load, models, assignment, name, message):
 def test_a_source_among_any_models_outputs_is_refused(load, source):
     with pytest.raises(PestflowError, match="which the pipeline overwrites"):
         scan_project.run(load(PARAMS.replace("[leaves]", f"['{source}']")))
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/data.md", "docs/settings.md"])
+def test_the_manuals_examples_can_be_pasted(load, page):
+    examples = re.findall(
+        r"```yaml\n((?:seed|detectors|classifiers):.*?)```", (REPO / page).read_text(), re.DOTALL
+    )
+    assert examples
+    for example in examples:
+        written = YAML(typ="safe").load(example)
+        whole = written if page == "README.md" else YAML(typ="safe").load(PARAMS) | written
+        assert load(json.dumps(whole)).models
 
 
 def keys_and_defaults(settings, prefix=""):

@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+import uuid
 from dataclasses import replace
 from pathlib import Path
 
@@ -89,9 +90,10 @@ def test_another_runs_checkpoint_is_never_used(tmp_path):
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
-def test_a_full_disk_is_named_and_spares_the_checkpoint(tmp_path):
+def test_a_full_disk_is_named_and_spares_the_checkpoint(tmp_path, monkeypatch):
     save_state(tmp_path, {"step": 1})
-    (tmp_path / "state.pt.part").symlink_to("/dev/full")
+    monkeypatch.setattr(uuid, "uuid4", lambda: uuid.UUID(int=1))
+    (tmp_path / f".partial-{uuid.uuid4().hex}").symlink_to("/dev/full")
     with pytest.raises(OSError, match="No space left"):
         save_state(tmp_path, {"weights": torch.zeros(100_000)})
     assert load_state(tmp_path) == {"step": 1}

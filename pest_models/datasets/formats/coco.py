@@ -1,6 +1,5 @@
 """COCO: one JSON file for many photos, often one for each split."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
@@ -36,11 +35,7 @@ def read_coco(contents: Contents) -> dict[str, Labels]:
 
 
 def _load(contents: Contents, file: str) -> dict[str, Any] | None:
-    content = contents.read(file, MAX_MEGABYTES)
-    try:
-        document = json.loads(content)
-    except (ValueError, RecursionError) as error:
-        raise Fault(f"the JSON is damaged or cut short ({error})") from None
+    document = contents.read_json(file, MAX_MEGABYTES)
     if not isinstance(document, dict) or not all(isinstance(document.get(s), list) for s in SECTIONS):
         return None
     if not all(isinstance(entry, dict) for section in SECTIONS for entry in document[section]):

@@ -1,5 +1,8 @@
 """One source's files, as the readers of formats see them."""
 
+import json
+from typing import Any
+
 from pest_models.datasets.cache import UNREADABLE
 from pest_models.datasets.file_names import is_photo, suffix_of
 from pest_models.datasets.formats.labels import Labels
@@ -36,6 +39,13 @@ class Contents:
             return self.read(name, megabytes).decode("utf-8-sig")
         except UnicodeDecodeError:
             raise Fault("the file is not UTF-8 text") from None
+
+    def read_json(self, name: str, megabytes: int) -> Any:
+        content = self.read(name, megabytes)
+        try:
+            return json.loads(content)
+        except (ValueError, RecursionError) as error:
+            raise Fault(f"the JSON is damaged or cut short ({error})") from None
 
     def report(self, path: str, problem: str, action: str) -> None:
         self.problems.append(Problem(path, problem, action))

@@ -107,7 +107,7 @@ def _agreed(earlier: Labels | None, labels: Labels, where: str) -> Labels:
 
 def _label_reader(sheet: PhotoSheet, label_column: str | None, guess: bool) -> Callable[[Row], str]:
     if sheet.column(*BOX_HEADERS) is not None:
-        raise Fault("it lists boxes, which are read from VOC, COCO or YOLO files only")
+        raise Fault("it lists boxes, which are read from VOC, COCO, YOLO or LabelMe files only")
     others = sheet.other_columns()
     column = sheet.column(label_column) if label_column else sheet.column(*LABEL_HEADERS)
     if column is None and not label_column:

@@ -8,6 +8,7 @@ from pest_models.datasets.formats.class_folders import read_class_folders
 from pest_models.datasets.formats.coco import read_coco
 from pest_models.datasets.formats.contents import Contents
 from pest_models.datasets.formats.label_sheets import read_label_sheets
+from pest_models.datasets.formats.labelme import read_labelme
 from pest_models.datasets.formats.labels import Labels
 from pest_models.datasets.formats.split_lists import read_split_lists
 from pest_models.datasets.formats.voc import read_voc
@@ -36,9 +37,11 @@ def read_labels(contents: Contents, settings: DataSettings, kind: Kind | None) -
 
 
 def _boxes(contents: Contents, settings: DataSettings) -> dict[str, Labels]:
-    """Exports often hold a photo's boxes in two formats. VOC comes first, then COCO, then YOLO."""
+    """Exports often hold a photo's boxes in two formats. VOC comes first, then COCO, YOLO and LabelMe."""
     labels = read_voc(contents, settings.one_based)
-    for others in (coco := read_coco(contents), read_yolo(contents, background=not labels and not coco)):
+    labelme = read_labelme(contents)  # before COCO, which takes every JSON file that is left
+    coco = read_coco(contents)
+    for others in (coco, read_yolo(contents, background=not (labels or coco or labelme)), labelme):
         for photo, other in others.items():
             own = labels.setdefault(photo, other)
             own.split = own.split or other.split

@@ -25,7 +25,7 @@ from pest_models.amwnet.network import build_network
 from pest_models.amwnet.settings import PRESETS
 from pest_models.amwnet.training import criterion_for, optimizer_for
 from pest_models.inference.card import ONNX_FILE
-from pest_models.inference.runtime import onnx_network
+from pest_models.inference.runtime import for_each_photo, onnx_network
 from pest_models.training.device import keep_freed_memory
 
 SETTINGS, CLASSES = replace(PRESETS["paper"], learning_rate=0.001), 5
@@ -68,7 +68,7 @@ def tuned_prediction(photos: torch.Tensor) -> Work:
     with tempfile.TemporaryDirectory() as folder:
         export_network(Path(folder), build_network(SETTINGS, CLASSES), photos.shape[1])
         network = onnx_network(Path(folder, ONNX_FILE))
-    return lambda: [network(photo[None]) for photo in photos.numpy()]
+    return lambda: for_each_photo(network, list(photos.numpy()[:, None]), "Predicting")
 
 
 def as_floats(photos: torch.Tensor) -> torch.Tensor:

@@ -7,8 +7,6 @@ import argparse
 import time
 from pathlib import Path
 
-import numpy as np
-
 from benchmarks.peer_detectors import detect_with, torchvision_fcos
 from pest_models.datasets.photos import open_photo
 from pest_models.inference.detector import Detector
@@ -22,18 +20,17 @@ def main() -> None:
     arguments = parser.parse_args()
     files = sorted(arguments.photos.glob("*.jpg"))[: arguments.count]
     # FCOS's head is untrained, so it has next to no boxes to suppress: that is in its favour.
+    detector, fcos = Detector.load(arguments.model), detect_with(torchvision_fcos(1))
     contestants = {
-        "pestflow": Detector.load(arguments.model).detect,
-        "FCOS": detect_with(torchvision_fcos(1)),
+        "pestflow": lambda files: detector.detect_files(files, "pestflow"),
+        "FCOS": lambda files: [fcos(open_photo(file)) for file in files],
     }
     seconds = {}
     for name, detect in contestants.items():
-        detect(open_photo(files[0]))
-        clock = [time.perf_counter()]
-        for file in files:
-            detect(open_photo(file))
-            clock.append(time.perf_counter())
-        seconds[name] = np.diff(clock).mean()
+        detect(files[:2])
+        started = time.perf_counter()
+        detect(files)
+        seconds[name] = (time.perf_counter() - started) / len(files)
         print(f"{name}: {seconds[name]:.3f} s a photo")
     print(f"{seconds['FCOS'] / seconds['pestflow']:.1f}x")
 

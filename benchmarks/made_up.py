@@ -37,9 +37,9 @@ def dots(folder: Path, counts: dict[str, list[int]], size: tuple[int, int], side
     )
 
 
-def leaves(folder: Path) -> Dataset:
+def leaves(folder: Path, **sizes: int) -> Dataset:
     """The sample's leaves, with every fourth held out for validation."""
-    write_leaves(folder)
+    write_leaves(folder, **sizes)
     names = sorted(file.relative_to(folder).as_posix() for file in folder.glob("*/*.jpg"))
     images = pd.DataFrame(dict.fromkeys(("path", "file", "hash", "group"), names)).assign(
         label=[Path(name).parent.name for name in names],

@@ -10,7 +10,6 @@ from pest_models.datasets.tables import Dataset
 from pest_models.inference.classifier import Classifier
 from pest_models.inference.galleries import write_galleries
 from pest_models.metrics.classification import intervals, overall_scores, score_answers
-from pest_models.progress import track
 from tasks.params import Model
 from tasks.results import write_evaluation
 
@@ -20,8 +19,7 @@ def run(model: Model) -> None:
     dataset = Dataset.load(model.paths.curated, model.paths.data)
     classifier, scored = Classifier.load(model.paths.model), dataset.used("val", "test")
     started = time.perf_counter()
-    files = track(scored.files(), f"Scoring {model.name}", len(scored.images))
-    diagnoses = classifier.diagnose(classifier.open(file) for file in files)
+    diagnoses = classifier.diagnose_files(scored.files(), f"Scoring {model.name}")
     timing = {"seconds_per_photo": (time.perf_counter() - started) / len(diagnoses)}
     answers = scored.images[["path", "split", "group", "source"]].assign(
         actual=scored.images.label,

@@ -9,8 +9,8 @@ from pest_models.amwnet.deploy import write_onnx
 from pest_models.datasets.tables import Dataset
 from pest_models.inference.card import Card
 from pest_models.inference.classifier import Classifier
+from pest_models.inference.runtime import for_each_photo
 from pest_models.metrics.calibration import choose_thresholds
-from pest_models.progress import track
 from tasks.params import Model
 
 
@@ -19,8 +19,10 @@ def run(model: Model) -> None:
     shutil.copytree(model.paths.checkpoint, folder, copy_function=shutil.copyfile, dirs_exist_ok=True)
     write_onnx(folder, Card.load(folder))
     classifier, val = Classifier.load(folder), Dataset.load(model.paths.curated, model.paths.data).used("val")
-    files = track(val.files(), f"Calibrating {model.name}", len(val.images))
-    logits, _, familiarity = zip(*(classifier.outputs(classifier.open(file)) for file in files), strict=True)
+    outputs = for_each_photo(
+        lambda file: classifier.outputs(classifier.open(file)), val.files(), f"Calibrating {model.name}"
+    )
+    logits, _, familiarity = zip(*outputs, strict=True)
     labels = np.array([classifier.card.classes.index(label) for label in val.images.label])
     thresholds = choose_thresholds(np.stack(logits), labels, np.array(familiarity))
     replace(classifier.card, thresholds=thresholds).save(folder)

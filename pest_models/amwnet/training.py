@@ -55,6 +55,7 @@ class Course:
         frozen = any(True for _ in network.front.parameters())
         lessons = Features(self.train_photos, network.front, self.views if frozen else None)
         checks = Features(self.val_photos, network.front, 1 if frozen else None)
+        lessons.choose_attention(network.back)
         if self.settings.pretrained:
             back = network.back
             embeddings = lessons.embeddings(back, self.spread_over_classes(PHOTOS_TO_STANDARDISE))

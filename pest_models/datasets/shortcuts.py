@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import ExtraTreesClassifier
 
 from pest_models.datasets import signatures
 
@@ -19,6 +18,8 @@ def shortcut_scores(used: pd.DataFrame) -> dict | None:
     classes = held_out.label.nunique()
     if classes < 2 or len(held_out) < MIN_HELD_OUT:
         return None
+    from sklearn.ensemble import ExtraTreesClassifier  # slow to import, and a detector has no use for it
+
     # Leaves of several photos, so that a rare class can outvote a common one where it is typical.
     forest = ExtraTreesClassifier(40, min_samples_leaf=3, class_weight="balanced", random_state=0)
     codes, names = pd.factorize(train.label)

@@ -1,6 +1,6 @@
 """Diagnosing leaves with a model folder. On a CPU it needs no torch."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -12,7 +12,7 @@ from pest_models.amwnet.framing import Framing
 from pest_models.datasets.photos import open_photo
 from pest_models.errors import PestflowError
 from pest_models.inference.card import Card
-from pest_models.inference.runtime import Network, load_network
+from pest_models.inference.runtime import Network, for_each_photo, load_network
 
 HEAT_MAP_SIDE = 64
 
@@ -52,21 +52,19 @@ class Classifier:
         logits, evidence, familiarity = self.network(self.framing.frame(image.convert("RGB"))[None])
         return logits[0].astype(float), evidence[0], float(familiarity[0])
 
-    def diagnose(self, images: Iterable[Image.Image], min_confidence: float | None = None) -> list[Diagnosis]:
+    def diagnose(self, image: Image.Image, min_confidence: float | None = None) -> Diagnosis:
         thresholds = self.card.thresholds
         if min_confidence is None:
             min_confidence = thresholds["min_confidence"]
-        diagnoses = []
-        for image in images:
-            logits, evidence, familiarity = self.outputs(image)
-            odds = np.exp((logits - logits.max()) / thresholds["temperature"])
-            probabilities, best = odds / odds.sum(), int(logits.argmax())
-            confidence, unfamiliar = float(probabilities[best]), familiarity < thresholds["min_familiarity"]
-            unsure, heat = unfamiliar or confidence < min_confidence, heat_map(evidence, best, self.framing)
-            diagnoses.append(
-                Diagnosis(self.card.classes[best], confidence, unsure, probabilities, heat, unfamiliar)
-            )
-        return diagnoses
+        logits, evidence, familiarity = self.outputs(image)
+        odds = np.exp((logits - logits.max()) / thresholds["temperature"])
+        probabilities, best = odds / odds.sum(), int(logits.argmax())
+        confidence, unfamiliar = float(probabilities[best]), familiarity < thresholds["min_familiarity"]
+        unsure, heat = unfamiliar or confidence < min_confidence, heat_map(evidence, best, self.framing)
+        return Diagnosis(self.card.classes[best], confidence, unsure, probabilities, heat, unfamiliar)
+
+    def diagnose_files(self, files: Sequence[Path], title: str) -> list[Diagnosis]:
+        return for_each_photo(lambda file: self.diagnose(self.open(file)), files, title)
 
 
 def heat_map(evidence: np.ndarray, best: int, framing: Framing) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Finding and counting insects in a photo. Prediction, evaluation and validation all come through here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -7,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from pest_models.datasets.photos import open_photo
 from pest_models.errors import PestflowError
 from pest_models.inference.card import Card
 from pest_models.inference.framing import Framing
 from pest_models.inference.overlaps import areas, suppress
-from pest_models.inference.runtime import Network, load_network
+from pest_models.inference.runtime import Network, for_each_photo, load_network
 from pest_models.metrics.counts import count_interval
 
 LOWEST_SCORE = 0.05  # what AP is scored down to
@@ -60,6 +62,10 @@ class Detector:
         boxes = (boxes * size / np.tile(framing.scaled_size(*photo.size), 2)).clip(0, size)
         on_photo = areas(boxes) > 0
         return Detections(boxes[on_photo], scores[on_photo], labels[on_photo])
+
+    def detect_files(self, files: Sequence[Path], title: str) -> list[Detections]:
+        """Down to the lowest score, for scoring."""
+        return for_each_photo(lambda file: self.detect(open_photo(file), LOWEST_SCORE), files, title)
 
     def count_interval(self, count: int, label: str | None = None) -> tuple[int, int]:
         """Where the true count lies nine times in ten: of all insects, or of the class `label`."""

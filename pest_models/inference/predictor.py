@@ -1,11 +1,11 @@
-"""Answers for any number of photos: the next ones are fetched and decoded while the network works."""
+"""Answers for any number of photos: a few at a time."""
 
 import mimetypes
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TypeVar
@@ -13,7 +13,6 @@ from typing import TypeVar
 import numpy as np
 from PIL import Image
 
-from pest_models.datasets.cores import CORES
 from pest_models.datasets.file_names import folder_of, is_archive, printable, suffix_of
 from pest_models.datasets.photos import UnreadablePhoto, open_photo
 from pest_models.datasets.sources import Found, find_files
@@ -25,13 +24,13 @@ from pest_models.inference.detector import Detector
 from pest_models.inference.framing import Framing
 from pest_models.inference.out_folder import MANIFEST, PICTURE_FOLDERS
 from pest_models.inference.published import resolve_model
-from pest_models.inference.runtime import load_network
+from pest_models.inference.runtime import PHOTOS_AT_ONCE, load_network
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Source = str | os.PathLike[str]
 
-THREADS = max(2, min(CORES // 2, 4))
+THREADS = max(2, PHOTOS_AT_ONCE)  # on one core too, a download need not hold the network up
 RAW_SUFFIXES = (".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".avif")
 
 
@@ -83,15 +82,9 @@ class Predictor:
                 yield seen.answer
 
     def look_at(self, photos: Iterable[Found]) -> Iterator[Seen]:
-        for seen in in_background(self._open, photos):
-            if seen.image is None:
-                yield seen
-            elif isinstance(self.model, Detector):
-                yield replace(seen, answer=self._count(self.model, seen.answer.path, seen.image))
-            else:
-                yield replace(seen, answer=self._diagnose(self.model, seen.answer.path, seen.image))
+        return in_background(self._look, photos)
 
-    def _open(self, found: Found) -> Seen:
+    def _look(self, found: Found) -> Seen:
         path = printable(found.name)
         try:
             file = found.fetch()
@@ -99,7 +92,9 @@ class Predictor:
         except PestflowError as error:
             problem = error.reason if isinstance(error, UnreadablePhoto) else str(error)
             return Seen(found, None, Answer(path=path, problem=problem))
-        return Seen(found, image, Answer(path=path))
+        if isinstance(self.model, Detector):
+            return Seen(found, image, self._count(self.model, path, image))
+        return Seen(found, image, self._diagnose(self.model, path, image))
 
     def _count(self, detector: Detector, path: str, image: Image.Image) -> Answer:
         detections = detector.detect(image, self.min_score)
@@ -116,7 +111,7 @@ class Predictor:
         return Answer(path=path, count=count, low=low, high=high, by_class=by_class, detections=detections)
 
     def _diagnose(self, classifier: Classifier, path: str, image: Image.Image) -> Answer:
-        [diagnosis] = classifier.diagnose([image], self.min_score)
+        diagnosis = classifier.diagnose(image, self.min_score)
         return Answer(
             path=path,
             label=UNSURE if diagnosis.unsure else diagnosis.label,
@@ -132,7 +127,7 @@ def _load_model(folder: Path) -> Detector | Classifier:
     card = Card.load(folder)
     if card.kind == "classifier":
         classifier = Classifier(card, load_network(folder, card))
-        [blank] = classifier.diagnose([Image.new("RGB", (8, 8))])
+        blank = classifier.diagnose(Image.new("RGB", (8, 8)))
         dict(zip(card.classes, blank.probabilities, strict=True))
         return classifier
     detector = Detector(card, load_network(folder, card))
@@ -171,7 +166,7 @@ def in_background(work: Callable[[Item], Result], items: Iterable[Item]) -> Iter
         waiting: deque[Future[Result]] = deque()
         for item in items:
             waiting.append(pool.submit(work, item))
-            if len(waiting) > THREADS:
+            if len(waiting) > THREADS + 1:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()

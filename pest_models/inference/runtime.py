@@ -3,16 +3,24 @@
 import importlib
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
+from pest_models.datasets.cores import CORES, on_every_core
 from pest_models.errors import PestflowError
 from pest_models.inference.card import ONNX_FILE, Card
 
 Network = Callable[[np.ndarray], list[np.ndarray]]  # from uint8 photos (N, H, W, 3)
 
+Photo = TypeVar("Photo")
+Result = TypeVar("Result")
+
+THREADS = int(os.environ.get("OMP_NUM_THREADS", "").partition(",")[0] or 0) or CORES  # the limit torch obeys
+# Cores get more done on a photo each than on one photo together. Each photo takes memory, hence the cap.
+PHOTOS_AT_ONCE = min(THREADS, 4)
 DEPLOY_MODULES = {"detector": "pest_models.tddet.deploy", "classifier": "pest_models.amwnet.deploy"}
 
 
@@ -23,6 +31,10 @@ def load_network(folder: Path, card: Card) -> Network:
 
     deployable = importlib.import_module(DEPLOY_MODULES[card.kind]).load_deployable(folder, card)
     return as_network(deployable.cuda())
+
+
+def for_each_photo(answer: Callable[[Photo], Result], photos: Sequence[Photo], title: str) -> list[Result]:
+    return list(on_every_core(answer, photos, title, PHOTOS_AT_ONCE))
 
 
 def has_cuda() -> bool:
@@ -39,7 +51,9 @@ def onnx_network(path: Path) -> Network:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
-    options.intra_op_num_threads = int(os.environ.get("OMP_NUM_THREADS", "0"))  # the limit torch obeys
+    options.intra_op_num_threads = (
+        1 + THREADS - PHOTOS_AT_ONCE
+    )  # a caller, and helpers that all callers share
     # Waiting threads would spin on the cores that decode the next photo.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     try:

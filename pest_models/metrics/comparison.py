@@ -7,15 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pest_models.datasets.photos import open_photo
 from pest_models.datasets.tables import Dataset
 from pest_models.inference.card import SEEN_FILE, Card
 from pest_models.inference.classifier import Classifier
-from pest_models.inference.detector import LOWEST_SCORE, Detector
+from pest_models.inference.detector import Detector
 from pest_models.metrics.bootstrap import interval
 from pest_models.metrics.classification import Confusion
 from pest_models.metrics.detection import IOUS, average_precision, rank, truths_of
-from pest_models.progress import track
 
 Score = Callable[[np.ndarray], float]  # of the photos with these row numbers
 
@@ -63,16 +61,14 @@ def _detector_score(folder: Path, test: Dataset) -> Score:
     detector = Detector.load(folder)
     # By name, and over the photos' classes: a class that the model lacks counts against it.
     classes = list(dict.fromkeys([*detector.card.classes, *test.classes()]))
-    files = track(test.files(), "Comparing detectors", len(test.images))
-    found = [detector.detect(open_photo(file), LOWEST_SCORE) for file in files]
+    found = detector.detect_files(test.files(), "Comparing detectors")
     truths = truths_of(test, classes)
     rankings = [rank(found, truths, label, ious=IOUS[:1]) for label in range(len(classes))]
     return lambda rows: average_precision(rankings, times=np.bincount(rows, minlength=len(found)))
 
 
 def _classifier_score(folder: Path, test: Dataset) -> Score:
-    classifier = Classifier.load(folder)
-    files = track(test.files(), "Comparing classifiers", len(test.images))
-    answers = [classifier.diagnose([classifier.open(file)])[0].label for file in files]
+    diagnoses = Classifier.load(folder).diagnose_files(test.files(), "Comparing classifiers")
+    answers = [diagnosis.label for diagnosis in diagnoses]
     confusion = Confusion(test.images.assign(actual=test.images.label, predicted=answers))
     return lambda rows: confusion.overall(rows)[METRICS["classifier"]]

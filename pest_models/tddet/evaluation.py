@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pest_models.datasets.photos import open_photo
 from pest_models.datasets.tables import Dataset
-from pest_models.inference.detector import LOWEST_SCORE, Detections, Detector
+from pest_models.inference.detector import Detections, Detector
 from pest_models.metrics.bootstrap import interval
 from pest_models.metrics.counts import calibrate_spread, choose_threshold, count_errors, errors_by_density
 from pest_models.metrics.detection import (
@@ -24,7 +23,6 @@ from pest_models.metrics.detection import (
     rank,
     truths_of,
 )
-from pest_models.progress import track
 
 
 @dataclass(frozen=True)
@@ -40,7 +38,7 @@ class Trial:
     @classmethod
     def run(cls, detector: Detector, photos: Dataset, title: str) -> "Trial":
         started, files = time.perf_counter(), photos.files()
-        found = [detector.detect(open_photo(file), LOWEST_SCORE) for file in track(files, title, len(files))]
+        found = detector.detect_files(files, title)
         seconds = (time.perf_counter() - started) / len(files)
         return cls(detector, photos.images, found, truths_of(photos, detector.card.classes), seconds)
 

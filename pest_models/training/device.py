@@ -3,6 +3,9 @@
 import ctypes
 import platform
 import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -10,6 +13,10 @@ import torch
 from pest_models.inference.runtime import Network
 from pest_models.training.replay import ReplayedPrediction
 
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+MOST_BATCHES_AT_ONCE = 4  # each takes memory
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 LARGEST_BLOCK_KEPT = 2**26  # keeping larger ones leaves holes that raise the peak memory
 
@@ -31,6 +38,28 @@ def keep_freed_memory() -> None:
         mallopt = ctypes.CDLL(None).mallopt
         if mallopt(M_MMAP_THRESHOLD, LARGEST_BLOCK_KEPT):  # before 2.35 it refuses
             mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
+
+
+def side_by_side(
+    work: Callable[[Item], Result], batches: Iterable[Item], device: torch.device
+) -> Iterator[Result]:
+    """`map`. A CPU's cores get more done on a batch each than on one batch together."""
+    threads = torch.get_num_threads()
+    workers = min(threads, MOST_BATCHES_AT_ONCE)
+    if device.type != "cpu" or workers == 1:
+        yield from map(work, batches)
+        return
+
+    def take_share() -> None:
+        torch.get_num_threads()  # a thread's first call resets its count
+        torch.set_num_threads(threads // workers)
+
+    pool = ThreadPoolExecutor(workers, initializer=take_share)
+    try:
+        yield from pool.map(work, batches)
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
 
 
 def device_of(network: torch.nn.Module) -> torch.device:

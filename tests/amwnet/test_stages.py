@@ -116,17 +116,20 @@ def test_a_photo_unlike_the_training_data_is_unsure(project):
     stripes = Image.fromarray(
         np.tile(np.array([[[0, 0, 255]] * 4 + [[255, 255, 255]] * 4], "uint8"), (32, 4, 1))
     )
-    foreign, *own = classifier.diagnose([stripes, *map(classifier.open, dataset.used("test").files())], 0)
+    foreign, *own = (
+        classifier.diagnose(image, 0)
+        for image in [stripes, *map(classifier.open, dataset.used("test").files())]
+    )
     assert foreign.unsure
     assert np.mean([diagnosis.unsure for diagnosis in own]) < 0.2
-    assert classifier.diagnose([classifier.open(dataset.files()[0])], 1.0)[0].unsure
+    assert classifier.diagnose(classifier.open(dataset.files()[0]), 1.0).unsure
 
 
 def test_diagnosing_imports_nothing_heavy(project):
     model, dataset = project
     program = (
         "import sys; from pathlib import Path; from pest_models.inference.classifier import Classifier as C;"
-        "model = C.load(sys.argv[1]); print(model.diagnose([model.open(Path(sys.argv[2]))])[0].label,"
+        "model = C.load(sys.argv[1]); print(model.diagnose(model.open(Path(sys.argv[2]))).label,"
         "*{'torch', 'pandas', 'scipy'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", program, model.paths.model, dataset.files()[0]]

@@ -9,8 +9,8 @@ import sys
 import time
 from collections.abc import Iterator
 
-import httpx
 import psutil
+import requests
 
 from pest_models.errors import PestflowError
 from tasks.params import load_params
@@ -78,10 +78,11 @@ def _started(*arguments: str) -> Iterator[psutil.Popen]:
 
 def _wait_for(url: str, process: psutil.Popen) -> None:
     deadline = time.monotonic() + SECONDS_TO_START
-    with httpx.Client(trust_env=False) as client:  # a proxy cannot reach our loopback
+    with requests.Session() as client:
+        client.trust_env = False  # a proxy cannot reach our loopback
         while process.poll() is None and time.monotonic() < deadline:
-            with contextlib.suppress(httpx.TransportError):
-                if client.get(url).is_success:
+            with contextlib.suppress(requests.RequestException):
+                if client.get(url, timeout=5).ok:
                     return
             time.sleep(0.5)
     raise PestflowError(f"Prefect did not start: {url} does not answer")

@@ -62,9 +62,7 @@ def connect() -> Any:
     from botocore.config import Config
 
     session = boto3.Session()
-    config = Config(
-        max_pool_connections=CONNECTIONS, retries={"mode": "standard", "max_attempts": 5}, connect_timeout=10
-    )
+    config = Config(max_pool_connections=CONNECTIONS, retries={"mode": "standard"}, connect_timeout=10)
     if session.get_credentials() is None:  # a public bucket needs none
         config = config.merge(Config(signature_version=UNSIGNED))
     return session.client("s3", config=config)

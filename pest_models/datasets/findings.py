@@ -12,6 +12,7 @@ import pandas as pd
 from pest_models.datasets import signatures
 from pest_models.datasets.copies import CONFLICTING_LABELS, DIFFERENT_BOXES
 from pest_models.datasets.curation import LEAKS
+from pest_models.datasets.formats.label_sheets import GROUPED
 from pest_models.datasets.settings import DataSettings
 from pest_models.datasets.sheets import write_csv
 from pest_models.datasets.shortcuts import random_split_leak, shortcut_scores
@@ -38,7 +39,8 @@ def describe(curated: Dataset, settings: DataSettings) -> Findings:
         "duplicates": int((images.status == DUPLICATE).sum()),
         "set_aside": int((images.status == SET_ASIDE).sum()),
         "groups": used.images.group.nunique(),
-        "groups_given": bool(settings.group_sheet or settings.group_column or settings.group_pattern),
+        "groups_given": bool(settings.group_sheet or settings.group_column or settings.group_pattern)
+        or bool(problems.problem.str.startswith(GROUPED).any()),
         "splits": {split: int((used.images.split == split).sum()) for split in SPLITS},
         "classes": _class_counts(used),
         "boxes": _box_spread(used) if len(used.boxes) else None,

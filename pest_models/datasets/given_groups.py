@@ -17,7 +17,7 @@ def given_groups(
     groups: dict[str, str], settings: DataSettings, sheet: File | None
 ) -> tuple[dict[str, str], list[Problem]]:
     """`groups` has every photo, with its label sheet's group or "". Groups that share a photo merge."""
-    if not (sheet or settings.group_pattern or settings.group_column):
+    if not (sheet or settings.group_pattern or settings.group_column or any(groups.values())):
         return groups, []
     links = [(photo, group) for photo, group in groups.items() if group]
     if sheet:

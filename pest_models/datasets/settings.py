@@ -24,6 +24,7 @@ class DataSettings:
     # A CSV that says which leaf, plant or plot each photo shows. A group stays in one split.
     group_sheet: str | None = None
     # The column with the group: in `group_sheet`, or else in the sources' label sheets.
+    # Unset, a label sheet's plant or leaf number is taken; "" takes none.
     group_column: str | None = None
     # A regular expression. Photos in whose file names it finds the same text are one group.
     group_pattern: str | None = None

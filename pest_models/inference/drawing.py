@@ -28,7 +28,9 @@ def draw_boxes(canvas: Image.Image, boxes: np.ndarray, colours: Iterable[str], w
     pen = ImageDraw.Draw(canvas)
     width = width or max(1, round(max(canvas.size) / 600))
     for box, colour in zip(boxes, colours, strict=True):
-        pen.rectangle((*(box[:2] - width - 1), *(box[2:] + width)), outline=colour, width=width)
+        pen.rectangle(
+            [*(box[:2] - width - 1).tolist(), *(box[2:] + width).tolist()], outline=colour, width=width
+        )
 
 
 def with_heat_map(image: Image.Image, heat_map: np.ndarray) -> Image.Image:

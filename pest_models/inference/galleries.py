@@ -133,7 +133,7 @@ def _zoomed(
     margin = 3 * (focus[:, 2:] - focus[:, :2]).max()
     size = np.minimum(max((last - first).max() + margin, longest_side / MOST_ZOOM), image.size).astype(int)
     corner = np.clip((first + last - size) / 2, 0, image.size - size).astype(int)
-    canvas = scaled(image.crop((*corner, *(corner + size))), longest_side)
+    canvas = scaled(image.crop((*corner.tolist(), *(corner + size).tolist())), longest_side)
     for colour, boxes in layers.items():
         draw_boxes(
             canvas, (boxes - np.tile(corner, 2)) * canvas.width / size[0], [colour] * len(boxes), width=2

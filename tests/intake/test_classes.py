@@ -158,6 +158,24 @@ def test_groups_from_a_sheet_and_a_pattern_merge(folder, new_folder, read):
     assert set(reading.problems("noted")) == {"a/none.jpg"}
 
 
+@pytest.mark.parametrize(
+    ("columns", "settings", "groups"),
+    [
+        ("Plant no.;Plot", {}, ["7", "7", "8"]),
+        ("plant_id;Leaf ID", {}, ["7", "7", "8"]),
+        ("Plant;LeafID", {}, ["1", "2", "1"]),
+        ("Plant;Plot", {}, ["", "", ""]),  # the crop's name, as often as not
+        ("Plant no.;Plot", {"group_column": ""}, ["", "", ""]),
+    ],
+)
+def test_a_label_sheets_plant_or_leaf_number_groups_unasked(folder, read, columns, settings, groups):
+    rows = "a.jpg;rust;7;1\nb.jpg;rust;7;2\nc.jpg;healthy;8;1\n"
+    folder.photos("a.jpg", "b.jpg", "c.jpg").write("all.csv", f"file;label;{columns}\n{rows}")
+    reading = read(folder, **settings)
+    assert list(reading.groups.values()) == groups
+    assert bool(reading.problems("noted")) == any(groups)
+
+
 def test_groups_and_splits_from_the_label_sheet(folder, read):
     folder.photos("1.jpg", "2.jpg").write("all.csv", "file,label,Plot,Set\n1,a,A,Training\n2,b,B,TEST\n")
     reading = read(folder, group_column="plot")

@@ -23,6 +23,8 @@ from pest_models.errors import PestflowError
 MAX_MEGABYTES = 200
 BOX_HEADERS = ("xmin", "x_min", "x1", "bbox")
 NO_LABEL = ("", "nan", "n/a", "#n/a", "na", "null", "?", "-")
+SUBJECT_HEADER = re.compile(r"(plant|leaf)_?(id|no|nr|number)")
+GROUPED = "photos are grouped by its column"
 TICKS = {"", "0", "0.0", "false", "no", "1", "1.0", "true", "yes"}
 
 
@@ -67,7 +69,7 @@ def _rows(
     contents: Contents, file: str, sheet: PhotoSheet, label_of: Callable[[Row], str], settings: DataSettings
 ) -> Iterator[tuple[str, int, Labels]]:
     split_column = sheet.column(*SPLIT_HEADERS)
-    group_column = sheet.column(settings.group_column) if settings.group_column else None
+    group_column = _group_column(contents, file, sheet, settings)
     find = partial(contents.index.find, label_file=file)
     unknown_splits = set()
     for row in sheet.rows:
@@ -79,7 +81,7 @@ def _rows(
             labels.split = split_named(written) or labels.split
             if not split_named(written):
                 unknown_splits.add(written)
-        if group_column is not None and not settings.group_sheet:
+        if group_column is not None:
             labels.group = row.cells[group_column]
         try:
             if any(row.cells[len(sheet.header) :]):
@@ -93,6 +95,20 @@ def _rows(
         contents.report(
             file, f"not train, val or test, so no split: {', '.join(sorted(unknown_splits)[:10])}", NOTED
         )
+
+
+def _group_column(contents: Contents, file: str, sheet: PhotoSheet, settings: DataSettings) -> int | None:
+    """Unasked, only a number of the plant or the leaf: a lab may have too few plots or fields to split by."""
+    if settings.group_sheet or settings.group_column == "":
+        return None
+    if settings.group_column:
+        return sheet.column(settings.group_column)
+    keys = {column_key(sheet.header[column]): column for column in sheet.other_columns()}
+    if not (subjects := [key for key in keys if SUBJECT_HEADER.fullmatch(key)]):
+        return None
+    column = keys[max(subjects)]  # plant before leaf, whose numbers may start again on each plant
+    contents.report(file, f"{GROUPED} {sheet.header[column]}; `group_column` changes that", NOTED)
+    return column
 
 
 def _agreed(earlier: Labels | None, labels: Labels, where: str) -> Labels:

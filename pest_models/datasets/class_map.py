@@ -5,13 +5,13 @@ import unicodedata
 from collections import Counter
 from collections.abc import Mapping
 
-from pest_models.datasets.file_names import folded, printable
+from pest_models.datasets.file_names import as_typed, printable
 from pest_models.errors import PestflowError
 
 
 def class_key(name: str) -> str:
-    """Equal for names that differ in case, spaces or underscores. `1 1` and `11` stay apart."""
-    return re.sub(r"(?<!\d) | (?!\d)", "", re.sub(r"[\s_\0]+", " ", folded(name)))
+    """Equal for names that differ in case, spaces, underscores or a closing period. `1 1` and `11` stay apart."""
+    return re.sub(r"(?<!\d) | (?!\d)", "", re.sub(r"[\s_\0]+", " ", as_typed(name)))
 
 
 def class_names(spellings: Counter[str], class_map: Mapping[str | int, str | None]) -> dict[str, str | None]:

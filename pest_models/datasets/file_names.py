@@ -68,6 +68,11 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFC", text).casefold()
 
 
+def as_typed(name: str) -> str:
+    """`folded`, and also equal with a closing period or in full-width letters."""
+    return folded(unicodedata.normalize("NFKC", name)).rstrip(". ")
+
+
 def printable(name: str) -> str:
     """A name whose bytes are not UTF-8, with those bytes spelled out."""
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")

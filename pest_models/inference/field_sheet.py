@@ -1,13 +1,12 @@
 """The user's sheet of photo, field and date, matched to the photos at hand."""
 
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 from typing import NamedTuple
 
-from pest_models.datasets.file_names import file_of, folded, folder_of
+from pest_models.datasets.file_names import as_typed, file_of, folded, folder_of
 from pest_models.datasets.formats.matching import PhotoIndex
 from pest_models.datasets.sheets import Row, column_key, read_rows
 from pest_models.errors import PestflowError
@@ -55,8 +54,7 @@ def read_field_sheet(path: Path, photos: Sequence[str], order: DateOrder | None 
     spellings: dict[str, str] = {}
     for line, cells, matches in entries:
         field = " ".join(cells["field"].split())
-        same_field = folded(unicodedata.normalize("NFKC", field)).rstrip(".")
-        visit = Visit(spellings.setdefault(same_field, field), days[cells["date"]])
+        visit = Visit(spellings.setdefault(as_typed(field), field), days[cells["date"]])
         if not matches:
             sheet.missing.add((cells["photo"], visit))
         elif (earlier := sheet.visits.setdefault(matches[0], visit)) != visit:

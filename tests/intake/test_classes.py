@@ -176,6 +176,12 @@ def test_a_label_sheets_plant_or_leaf_number_groups_unasked(folder, read, column
     assert bool(reading.problems("noted")) == any(groups)
 
 
+def test_a_class_typed_with_a_period_or_in_full_width_is_the_same(folder, read):
+    rows = "1,rust\n2,rust\n3,Rust.\n4,\uff52\uff55\uff53\uff54\n5,healthy\n"
+    folder.photos(*(f"{number}.jpg" for number in range(1, 6))).write("all.csv", f"file,label\n{rows}")
+    assert list(read(folder).labels.values()) == ["rust"] * 4 + ["healthy"]
+
+
 def test_groups_and_splits_from_the_label_sheet(folder, read):
     folder.photos("1.jpg", "2.jpg").write("all.csv", "file,label,Plot,Set\n1,a,A,Training\n2,b,B,TEST\n")
     reading = read(folder, group_column="plot")

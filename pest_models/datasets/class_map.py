@@ -10,7 +10,7 @@ from pest_models.errors import PestflowError
 
 
 def class_key(name: str) -> str:
-    """Equal for names that differ in case, spaces, underscores or a closing period. `1 1` and `11` stay apart."""
+    """Equal for names that differ in case, spaces, underscores or a period. `1 1` and `11` stay apart."""
     return re.sub(r"(?<!\d) | (?!\d)", "", re.sub(r"[\s_\0]+", " ", as_typed(name)))
 
 

@@ -34,6 +34,13 @@ classifiers:
   pepper: {data: {sources: [../leaves]}, model: {epochs: 1, search: {grid: 2, trial_share: 0.1}}}
 """
 PREDICT = "from pest_models.inference.predictor import Predictor as P; list(P.load({!r}).answers({!r}))"
+PREDICT_FLOW = """\
+from flows.connection import connected
+with connected():
+    from flows.predict import predict
+    predict({!r}, [{!r}])
+"""
+STUDY = "{kind: detector, seeds: [0], variants: {narrow: {model.width: 16}}}"
 Figures = dict[str, dict[str, float]]
 
 
@@ -66,6 +73,10 @@ def measure(command: list[str], project: Path, name: str) -> Figures:
     return figures
 
 
+def in_all(stages: pd.DataFrame) -> dict[str, float]:
+    return {"s": stages.s.sum(), "MB": stages.MB.max()}
+
+
 def pipeline_command(interface: str, project: Path) -> list[str]:
     with chdir(project):
         stages = [(s.name, s.module, s.model and s.model.name) for s in read_stages(load_params())]
@@ -90,7 +101,17 @@ def other_commands(interface: str) -> dict[str, list[str]]:
         if interface == "command":
             commands[f"inspect {model}"] = ["pestflow", "inspect", photos, "--out", f"inspected-{model}"]
             commands[f"predict {model}"] = ["pestflow", "predict", f"models/{model}", photos, "--out", model]
-    return commands
+        if interface == "flow":
+            commands[f"predict {model}"] = [
+                sys.executable,
+                "-c",
+                PREDICT_FLOW.format(f"models/{model}", photos),
+            ]
+    return commands | {
+        "command": {"init": ["pestflow", "init", "another"]},
+        "dvc": {"nothing to do": ["dvc", "repro"]},
+        "flow": {"nothing to do": ["pestflow", "run"], "study of one run": ["pestflow", "study", "one.yaml"]},
+    }.get(interface, {})
 
 
 def main() -> None:
@@ -107,10 +128,11 @@ def main() -> None:
         project = options.folder.absolute() / interface
         create_project(project)
         (project / "params.yaml").write_text(PARAMS)
+        (project / "one.yaml").write_text(STUDY)
         table = pd.DataFrame(measure(pipeline_command(interface, project), project, "start")).T
-        table.loc["whole pipeline"] = {"s": table.s.sum(), "MB": table.MB.max()}
+        table.loc["whole pipeline"] = in_all(table)
         for name, command in other_commands(interface).items():
-            table.loc[name] = measure(command, project, name)[name]
+            table.loc[name] = in_all(pd.DataFrame(measure(command, project, name)).T)
         tables[interface] = table.round({"s": 1, "MB": 0})
     print(pd.concat(tables, axis=1).to_string(na_rep=""))
 

@@ -40,10 +40,18 @@ class Course:
         for split in ("train", "val"):
             if dataset.used(split).images.empty:
                 raise PestflowError(f"A classifier needs {split} photos, and there are none")
-        self.train_photos = Photos(dataset.used("train"), self.classes, settings, seed)
+        part = dataset.used("train")
+        labels = pd.Index(self.classes).get_indexer(part.images.label)
+        self.weights = class_weights(self.classes, labels, settings.class_weights)
+        self.epochs = share * epochs_for(settings, len(labels))
+        if self.epochs < 1:  # photos that no step will reach need no preparing
+            reached = order(seed, 0, len(labels))[
+                : max(math.ceil(self.epochs * len(labels)), PHOTOS_TO_STANDARDISE)
+            ]
+            self.epochs *= len(labels) / len(reached)
+            part = replace(part, images=part.images.iloc[reached])
+        self.train_photos = Photos(part, self.classes, settings, seed)
         self.val_photos = Photos(dataset.used("val"), self.classes, settings)
-        self.weights = class_weights(self.classes, self.train_photos.labels.numpy(), settings.class_weights)
-        self.epochs = share * epochs_for(settings, len(self.train_photos))
         self.views = min(settings.views, max(1, int(self.epochs)))
 
     @cached_property

@@ -20,6 +20,17 @@ def two_threads():
     torch.set_num_threads(before)
 
 
+def test_a_short_trial_prepares_only_the_photos_it_reaches(tmp_path):
+    dataset = leaves(tmp_path, per_class=48, side=32)
+    settings = ClassifierSettings(
+        backbone="resnet18", pretrained=False, image_size=32, epochs=2, learning_rate=1
+    )
+    whole, short = (Course(dataset, settings, 0, share=share) for share in (1, 0.25))
+    assert len(short.train_photos) == len(whole.train_photos) / 2 == 91
+    assert (short.job(settings).steps, whole.job(settings).steps) == (12, 46)
+    assert short.weights == whole.weights
+
+
 def test_kept_features_give_each_photo_the_whole_networks_embedding(tmp_path, two_threads):
     torch.manual_seed(0)
     save_file(timm.create_model(BACKBONE).state_dict(), weights := tmp_path / "trunk.safetensors")

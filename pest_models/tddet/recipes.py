@@ -1,9 +1,7 @@
 """The two ways to train a detector, as jobs for the training loop: on crops, or on whole photos."""
 
-from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,7 +11,7 @@ from torch import Tensor, nn
 from pest_models.datasets.photos import open_photo
 from pest_models.datasets.tables import Dataset
 from pest_models.inference.card import Card
-from pest_models.inference.detector import LOWEST_SCORE, Detections, Detector
+from pest_models.inference.detector import LOWEST_SCORE, Detector
 from pest_models.inference.framing import Framing, on_black, scaled
 from pest_models.inference.overlaps import shared_areas
 from pest_models.metrics.detection import ap50, truths_of
@@ -24,7 +22,7 @@ from pest_models.tddet.deploy import Deployable, build_network
 from pest_models.tddet.schedules import cosine_rate, is_coarse, paper_rate
 from pest_models.tddet.settings import DetectorSettings
 from pest_models.tddet.sizing import fit_to_data
-from pest_models.training.device import as_network, device_of, side_by_side
+from pest_models.training.device import as_network, device_of
 from pest_models.training.loop import Job, Row
 
 MOST_CHECKED_PHOTOS = 100  # of the validation part, at each check during training
@@ -80,14 +78,9 @@ class Recipe:
         """The network under training, as prediction will use it."""
         return Detector(self.card(), as_network(Deployable(network)))
 
-    def detections(self, network: nn.Module, files: list[Path], min_score: float) -> Iterator[Detections]:
-        detector = self.detector(network)
-        return side_by_side(
-            lambda file: detector.detect(open_photo(file), min_score), files, device_of(network)
-        )
-
     def validate(self, network: nn.Module, done: int) -> Row:
-        found = list(self.detections(network, self.val.files(), LOWEST_SCORE))
+        detector = self.detector(network)
+        found = [detector.detect(open_photo(file)) for file in self.val.files()]
         return {
             "epoch": self.epochs_after(done),
             "phase": "coarse" if self.is_coarse(done - 1) else "fine",
@@ -142,20 +135,18 @@ class OnCrops(Recipe):
 
     def validate_and_mine(self, network: nn.Module, done: int) -> Row:
         if done < self.steps:
-            self.notes["mistakes"] = torch.from_numpy(self.false_alarms(network, done))
+            self.notes["mistakes"] = torch.from_numpy(self.false_alarms(self.detector(network), done))
         return self.validate(network, done)
 
-    def false_alarms(self, network: nn.Module, done: int) -> np.ndarray:
+    def false_alarms(self, detector: Detector, done: int) -> np.ndarray:
         """The `places` where it sees an insect and none is, in the training photos or a sample of them."""
         source, files = self.source, self.train.files()
         order = np.random.default_rng([self.seed, done]).permutation(len(files))
         pixels = np.cumsum((source.sizes.prod(1) * source.factors**2)[order])
         allowed = MINED_PIXELS * self.steps * self.settings.batch_size * self.settings.crop_size**2
         chosen, found = order[: max(pixels.searchsorted(allowed), 1)], []
-        detections = self.detections(network, [files[index] for index in chosen], MISTAKE_SCORE)
-        for index, (boxes, _, _) in zip(
-            chosen, track(detections, "Looking for false alarms", len(chosen)), strict=True
-        ):
+        for index in track(chosen, "Looking for false alarms", len(chosen)):
+            boxes = detector.detect(open_photo(files[index]), MISTAKE_SCORE).boxes
             alone = [not shared_areas(box, source.truths[index].boxes).any() for box in boxes]
             found.append(places(index, boxes[np.array(alone, bool)]))
         return np.concatenate(found)

@@ -5,7 +5,6 @@ import platform
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
 from typing import TypeVar
 
 import numpy as np
@@ -72,8 +71,7 @@ def as_network(module: torch.nn.Module) -> Network:
 
     One with a true `replay` runs the same kernels for every input of a shape, so a GPU can record them.
     """
-    device = device_of(module)
-    turn = nullcontext() if device.type == "cpu" else threading.Lock()
+    device, one_at_a_time = device_of(module), threading.Lock()  # a recording has one set of buffers
     module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @torch.no_grad()
@@ -85,7 +83,7 @@ def as_network(module: torch.nn.Module) -> Network:
     predict = ReplayedPrediction(eagerly) if replay else eagerly
 
     def run(photos: np.ndarray) -> list[np.ndarray]:
-        with turn:
+        with one_at_a_time:
             return [output.cpu().numpy() for output in predict(torch.tensor(photos, device=device))]
 
     return run

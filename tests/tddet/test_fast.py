@@ -117,8 +117,7 @@ def test_crops_seek_out_false_alarms_and_only_those(tmp_path):
     recipe = recipe_for(dots(tmp_path, {"train": [1], "val": [1]}, (900, 600), 16), FAST, 0)
     insect, elsewhere = recipe.source.truths[0].boxes[0], np.array([2.0, 2, 12, 12])
     found = Detections(np.stack([insect + 3, elsewhere]), np.ones(2), np.zeros(2, int))
-    recipe.detector = lambda _: SimpleNamespace(detect=lambda *_: found)
-    mistakes = recipe.false_alarms(recipe.network, 0)
+    mistakes = recipe.false_alarms(SimpleNamespace(detect=lambda *_: found), 0)
     assert mistakes.tolist() == [[0, 7, 7]]
 
     recipe.source.photos[0] = np.zeros((600, 900, 3), np.uint8)

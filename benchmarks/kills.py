@@ -21,6 +21,7 @@ from pathlib import Path
 
 import psutil
 
+from flows.dvc_lock import clear_torn_lock
 from pestflow.project import create_project
 
 SMALL_PARAMS = """\
@@ -75,6 +76,8 @@ def kill_during(project: Path, stages: list[str], delay: float, *, whole_group: 
         time.sleep(delay)
         family = psutil.Process(dvc.pid).children(recursive=True)
         (os.killpg if whole_group else os.kill)(dvc.pid, signal.SIGKILL)
+    if clear_torn_lock(project):  # as the flow does
+        print(f"The kill in {stage} tore DVC's lock file")
     deadline = time.monotonic() + 30
     while any(_alive(process) for process in family):
         if time.monotonic() > deadline:

@@ -11,6 +11,7 @@ from prefect import flow, task
 
 from flows import experiments
 from flows.artifacts import show_metrics, show_validation
+from flows.dvc_lock import clear_torn_lock
 from flows.log import RETRY_SECONDS, say
 from flows.remote import has_remote, push
 from flows.request import Request, check_request
@@ -44,6 +45,7 @@ def retrain(
     project = Path.cwd()
     publish = not overrides if publish is None else publish
     with _one_run_at_a_time(project):
+        clear_torn_lock(project)
         request = check_request(models, overrides, name)
         text = request.params_text
         with contextlib.nullcontext() if text is None else experiments.worktree(project, text):

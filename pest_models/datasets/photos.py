@@ -94,6 +94,8 @@ def _decode(stream: IO[bytes], at_least: int | None) -> Decoded:
         image = image.transpose(TURN_UPRIGHT[orientation])
         if orientation >= 5:
             width, height = height, width
+    if image is opened and not is_jpeg:  # a WebP would be read again once its `info` is gone
+        image = image.copy()
     image.info = {}  # or a copy saved from it could be turned again
     suffix = SUFFIX_OF_FORMAT["JPEG" if is_jpeg else str(opened.format)]
     return Decoded(image, width, height, orientation, suffix)

@@ -114,6 +114,7 @@ def test_a_stage_ends_with_dvc_and_the_next_run_needs_no_help(stale):
 
 
 def test_flows_queue_and_a_stage_ends_with_its_flow(stale):
+    (stale / ".dvc/tmp/rwlock").write_bytes(b"")  # as a DVC that was killed can leave it
     first, stage = start_held(stale, "pestflow", "run")
     family = psutil.Process(first.pid).children(recursive=True)  # with its temporary server
     (stale / "pid").unlink()

@@ -28,7 +28,6 @@ class Deployable(nn.Module):
     def __init__(self, network: DetectorNetwork) -> None:
         super().__init__()
         self.network = network
-        self.replay = not isinstance(network, Baseline)  # their shapes depend on what they find
 
     def forward(self, photos: Tensor) -> tuple[Tensor, Tensor]:
         return self.network.detect(photos)

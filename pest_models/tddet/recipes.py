@@ -16,6 +16,7 @@ from pest_models.inference.framing import Framing, on_black, scaled
 from pest_models.inference.overlaps import shared_areas
 from pest_models.metrics.detection import ap50, truths_of
 from pest_models.progress import track
+from pest_models.tddet.baselines import Baseline
 from pest_models.tddet.boxes import Annotated
 from pest_models.tddet.crops import CropSource, places
 from pest_models.tddet.deploy import Deployable, build_network
@@ -54,7 +55,7 @@ class Recipe:
             loss=lambda network, batch: self.network.loss(network, *batch),
             score=lambda row: np.nan_to_num(row["val_ap50"]),
             seed=self.seed,
-            replay=Deployable(self.network).replay,
+            replay=not isinstance(self.network, Baseline),
             **particulars,
         )
 

@@ -2,7 +2,6 @@
 
 import ctypes
 import platform
-import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -11,7 +10,6 @@ import numpy as np
 import torch
 
 from pest_models.inference.runtime import Network
-from pest_models.training.replay import ReplayedPrediction
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -67,24 +65,15 @@ def device_of(network: torch.nn.Module) -> torch.device:
 
 
 def as_network(module: torch.nn.Module) -> Network:
-    """`module`, which is in eval mode and returns a tuple, as a function of NumPy arrays.
-
-    One with a true `replay` runs the same kernels for every input of a shape, so a GPU can record them.
-    """
-    device, one_at_a_time = device_of(module), threading.Lock()  # a recording has one set of buffers
+    """`module`, which is in eval mode and returns a tuple, as a function of NumPy arrays."""
+    device = device_of(module)
     module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @torch.no_grad()
-    def eagerly(photos: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        with torch.autocast("cuda", torch.float16, enabled=device.type == "cuda"):
-            return tuple(output.float() for output in module(photos))
-
-    replay = device.type == "cuda" and getattr(module, "replay", False)
-    predict = ReplayedPrediction(eagerly) if replay else eagerly
-
     def run(photos: np.ndarray) -> list[np.ndarray]:
-        with one_at_a_time:
-            return [output.cpu().numpy() for output in predict(torch.tensor(photos, device=device))]
+        with torch.autocast("cuda", torch.float16, enabled=device.type == "cuda"):
+            outputs = module(torch.tensor(photos, device=device))
+        return [output.float().cpu().numpy() for output in outputs]
 
     return run
 

@@ -51,9 +51,8 @@ def onnx_network(path: Path) -> Network:
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
-    options.intra_op_num_threads = (
-        1 + THREADS - PHOTOS_AT_ONCE
-    )  # a caller, and helpers that all callers share
+    # A caller, and helpers that all callers share.
+    options.intra_op_num_threads = 1 + THREADS - PHOTOS_AT_ONCE
     # Waiting threads would spin on the cores that decode the next photo.
     options.add_session_config_entry("session.force_spinning_stop", "1")
     try:

@@ -17,7 +17,7 @@ from pest_models.tddet.boxes import Annotated
 
 VISIBLE_SHARE = 0.6  # a box with less than this inside the crop is ignored
 ANYWHERE, AT_MISTAKES = 0.15, 0.35  # shares of the crops; the rest hold an insect
-SCALE_JITTER, ASPECT_JITTER, LIGHT_JITTER, TINT_JITTER = 0.2, 0.07, 0.2, 0.05  # as natural logarithms
+SCALE_JITTER, ASPECT_JITTER, LIGHT_JITTER, TINT_JITTER = 0.1, 0.07, 0.2, 0.05  # as natural logarithms
 
 
 class CropSource:

@@ -20,20 +20,23 @@ from pest_models.tddet.baselines import Baseline
 from pest_models.tddet.boxes import Annotated
 from pest_models.tddet.crops import CropSource, places
 from pest_models.tddet.deploy import Deployable, build_network
-from pest_models.tddet.schedules import cosine_rate, is_coarse, paper_rate
+from pest_models.tddet.muon import Muon
+from pest_models.tddet.schedules import cosine_rate, paper_rate
 from pest_models.tddet.settings import DetectorSettings
 from pest_models.tddet.sizing import fit_to_data
 from pest_models.training.device import as_network, device_of
 from pest_models.training.loop import Job, Row
 
 MOST_CHECKED_PHOTOS = 100  # of the validation part, at each check during training
-COARSE_SCALE = 0.75  # of MTM's first half on crops; at the paper's half, a small insect is a few pixels
+COARSE_SCALE = 0.75  # of MTM's first phase on crops; at the paper's half, a small insect is a few pixels
 MISTAKE_SCORE = 0.15  # a box on the background that scores this much is worth training on
 MINED_PIXELS = 0.3  # a search for mistakes sees at most this share of the pixels that all the crops have
 
 
 class Recipe:
     """What both ways share. `settings` and `framing` are fitted to the data."""
+
+    coarse_share: float  # of the steps, that MTM trains at a lower resolution
 
     def __init__(self, dataset: Dataset, settings: DetectorSettings, seed: int) -> None:
         self.train, self.classes, self.seed = dataset.used("train"), dataset.classes(), seed
@@ -60,7 +63,7 @@ class Recipe:
         )
 
     def is_coarse(self, step: int) -> bool:
-        return self.settings.mtm and is_coarse(step, self.steps)
+        return self.settings.mtm and step < int(self.coarse_share * self.steps)
 
     def stacked(self, batch: list[Annotated]) -> tuple[Tensor, Any]:
         return torch.from_numpy(np.stack([photo.pixels for photo in batch])), self.network.targets(batch)
@@ -93,6 +96,8 @@ class Recipe:
 
 
 class OnCrops(Recipe):
+    coarse_share = 0.25  # with half, too few steps show insects at their true size
+
     def __init__(self, dataset: Dataset, settings: DetectorSettings, seed: int) -> None:
         super().__init__(dataset, settings, seed)
         self.source = CropSource(self.train, self.classes, self.framing)
@@ -111,15 +116,7 @@ class OnCrops(Recipe):
         )
 
     def optimizer(self, network: nn.Module) -> torch.optim.Optimizer:
-        weights = list(network.parameters())
-        groups = [
-            {
-                "params": [weight for weight in weights if weight.ndim > 1],
-                "weight_decay": self.settings.weight_decay,
-            },
-            {"params": [weight for weight in weights if weight.ndim <= 1], "weight_decay": 0.0},
-        ]
-        return torch.optim.AdamW(groups, self.settings.learning_rate, betas=(0.9, 0.99), fused=True)
+        return Muon(network, self.settings.learning_rate, self.settings.weight_decay)
 
     def batch(self, step: int, share: slice) -> tuple[Tensor, Any]:
         side = self.settings.crop_size
@@ -158,6 +155,8 @@ class OnCrops(Recipe):
 
 
 class OnWholePhotos(Recipe):
+    coarse_share = 0.5  # epochs 1 to 8 of the paper's 16
+
     def __init__(self, dataset: Dataset, settings: DetectorSettings, seed: int) -> None:
         super().__init__(dataset, settings, seed)
         self.files, self.truths = self.train.files(), truths_of(self.train, self.classes)

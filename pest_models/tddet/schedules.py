@@ -1,13 +1,8 @@
-"""How the rate and the resolution change during training: MTM (section 2.2.5)."""
+"""How the rate changes during training. The paper's is in its section 2.2.5."""
 
 import math
 
 WARM_UP_STEPS = 500
-
-
-def is_coarse(step: int, steps: int) -> bool:
-    """MTM's first half: epochs 1 to 8 of the paper's 16."""
-    return step < steps // 2
 
 
 def paper_rate(step: int, steps: int) -> float:

@@ -20,8 +20,8 @@ class DetectorSettings:
     width: int = field(default=32, metadata={"ge": 8, "multiple_of": 8})  # channels of pyramid and head
     steps: int | None = field(default=None, metadata={"ge": 1})  # unset: follows the dataset, or `epochs`
     batch_size: int = field(default=16, metadata={"ge": 1})  # crops or photos a step, over all processes
-    learning_rate: float = field(default=0.002, metadata={"gt": 0})  # the peak
-    weight_decay: float = field(default=0.05, metadata={"ge": 0})  # AdamW's on crops, SGD's on whole photos
+    learning_rate: float = field(default=0.003, metadata={"gt": 0})  # the peak
+    weight_decay: float = field(default=0.05, metadata={"ge": 0})  # Muon's on crops, SGD's on whole photos
     nms_iou: float = field(default=0.5, metadata={"gt": 0, "lt": 1})  # boxes that overlap more are one insect
 
     # On crops

@@ -130,7 +130,7 @@ def test_fast_learns_to_count_two_species_and_its_export_agrees(tmp_path):
     dataset = dots(tmp_path, {"train": [20] * 4, "val": [15, 25], "test": [0, 30]}, (200, 150), 13)
     recipe = recipe_for(dataset, replace(FAST, steps=300), 0)
     trained = train(recipe.job(), title="fast")
-    assert trained.history.phase.tolist() == ["coarse", "coarse", "fine", "fine"]
+    assert trained.history.phase.tolist() == ["coarse", "fine", "fine", "fine"]
     save_trained(tmp_path / "model", trained.network, recipe.card(), dataset)
     write_onnx(tmp_path / "model", recipe.card())
     exported = Trial.run(Detector.load(tmp_path / "model"), dataset.used("val"), "val").calibrated().detector
